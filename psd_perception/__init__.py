@@ -1,0 +1,1 @@
+"""Metric depth, labels, normals and point clouds from one ordinary camera."""

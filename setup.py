@@ -1,0 +1,28 @@
+"""Installs the ROS-free library and the `psd` command. colcon uses CMakeLists.txt instead."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+from setuptools import find_packages, setup
+
+ROOT = Path(__file__).parent
+MANIFEST = ElementTree.parse(ROOT / "package.xml")
+
+
+def requirements(group: str) -> list[str]:
+    lines = (ROOT / "requirements" / f"{group}.txt").read_text().splitlines()
+    return [line for line in lines if not line.startswith("#")]
+
+
+setup(
+    name="psd_perception",
+    version=MANIFEST.findtext("version"),
+    description=MANIFEST.findtext("description"),
+    license=MANIFEST.findtext("license"),
+    python_requires=">=3.10",
+    packages=find_packages(include=["psd_perception*"], exclude=["psd_perception.ros"]),
+    package_data={"psd_perception": ["py.typed", "models/*.safetensors"]},
+    install_requires=requirements("runtime"),
+    extras_require={group: requirements(group) for group in ("train", "bench")},
+    entry_points={"console_scripts": ["psd = psd_perception.cli.main:main"]},
+)

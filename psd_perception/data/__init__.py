@@ -1,0 +1,1 @@
+"""Images, calibrations, frame sources and data sets."""

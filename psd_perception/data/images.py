@@ -1,0 +1,66 @@
+"""Image files, and compressed images in memory."""
+
+import io
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from psd_perception.errors import PsdError, naming
+
+MAX_PIXELS = 8192 * 4352  # an 8K frame
+FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+
+
+def check_size(width: int, height: int) -> None:
+    if width < 1 or height < 1:
+        raise PsdError(f"the image is empty ({width}x{height})")
+    if width * height > MAX_PIXELS:
+        raise PsdError(f"the image is {width}x{height}, past the limit of {MAX_PIXELS / 1e6:.1f} megapixels")
+
+
+def to_bytes(samples: np.ndarray) -> np.ndarray:
+    """Scales 16-bit samples to 8 bits. Sensors with 10 to 14 bits often leave the top ones empty."""
+    if samples.dtype == np.uint8:
+        return samples
+    if samples.dtype != np.uint16:
+        raise PsdError(f"the image holds {samples.dtype} values, and a camera image has 8 or 16 bits")
+    bits = max(10, int(samples.max()).bit_length())
+    return (samples >> (bits + bits % 2 - 8)).astype(np.uint8)
+
+
+def _decode(content: bytes | np.ndarray, flags: int) -> np.ndarray:
+    try:
+        # Reads the header alone, so an oversized image is refused before it takes any memory.
+        check_size(*Image.open(io.BytesIO(content), formats=FORMATS).size)
+    except Image.DecompressionBombError as error:
+        raise PsdError(f"the image is past the limit of {MAX_PIXELS / 1e6:.1f} megapixels") from error
+    except OSError as error:
+        raise PsdError(f"the data is not an image in one of {', '.join(FORMATS)}") from error
+    image = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+    if image is None:
+        raise PsdError("the image is corrupt or cut short")
+    return image
+
+
+def decode_image(content: bytes | np.ndarray) -> np.ndarray:
+    """RGB bytes, turned upright as any EXIF data says."""
+    return cv2.cvtColor(to_bytes(_decode(content, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)), cv2.COLOR_BGR2RGB)
+
+
+def read_image(path: Path) -> np.ndarray:
+    with naming(path):
+        return decode_image(path.read_bytes())
+
+
+def read_map(path: Path) -> np.ndarray:
+    """A depth or label image, with the values that it was stored with."""
+    with naming(path):
+        return _decode(path.read_bytes(), cv2.IMREAD_UNCHANGED)
+
+
+def encode_png(image: np.ndarray) -> bytes:
+    """From RGB bytes, or from one channel of 8 or 16 bits."""
+    return cv2.imencode(".png", image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1].tobytes()

@@ -1,0 +1,1 @@
+"""Cameras, normals and clouds, in NumPy and OpenCV."""

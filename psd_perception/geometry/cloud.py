@@ -1,0 +1,42 @@
+"""Organised point clouds."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from psd_perception.geometry.camera import Camera
+
+# PCL's PointXYZRGBL without its padding: `rgb` is the bytes B, G, R, A seen as a float.
+POINT = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("rgb", "<f4"), ("label", "<u4")])
+
+
+@lru_cache(maxsize=4)
+def _strided_rays(camera: Camera, stride: int) -> np.ndarray:
+    return np.ascontiguousarray(camera.rays()[::stride, ::stride].transpose(2, 0, 1))
+
+
+def make_cloud(camera: Camera, depth: np.ndarray, image: np.ndarray, labels: np.ndarray, stride: int) -> np.ndarray:
+    """A POINT for every `stride`-th row and column, in the optical frame. NaN where depth is NaN."""
+    every = np.s_[::stride, ::stride]
+    z, (across, down) = depth[every], _strided_rays(camera, stride)
+    cloud = np.empty(z.shape, POINT)
+    cloud["x"], cloud["y"], cloud["z"] = across * z, down * z, z
+    colours = cv2.cvtColor(image[::stride], cv2.COLOR_RGB2BGRA).view("<u4")[:, ::stride, 0]
+    # With an alpha of 255 some colours would be NaN as floats, and readers that skip NaN would drop them.
+    cloud["rgb"] = (colours & 0xFFFFFF).view("<f4")
+    cloud["label"] = labels[every]
+    return cloud
+
+
+def to_ply(cloud: np.ndarray) -> bytes:
+    """The cloud's valid points as a binary PLY file."""
+    points = cloud[np.isfinite(cloud["z"])]
+    fields = [(name, "<f4") for name in "xyz"] + [(name, "u1") for name in ("red", "green", "blue", "label")]
+    vertices = np.empty(len(points), fields)
+    for name in ("x", "y", "z", "label"):
+        vertices[name] = points[name]
+    vertices["blue"], vertices["green"], vertices["red"], _ = points["rgb"].copy().view("u1").reshape(-1, 4).T
+    properties = "".join(f"property {'uchar' if kind == 'u1' else 'float'} {name}\n" for name, kind in fields)
+    header = f"ply\nformat binary_little_endian 1.0\nelement vertex {len(points)}\n{properties}end_header\n"
+    return header.encode() + vertices.tobytes()

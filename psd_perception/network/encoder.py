@@ -1,0 +1,89 @@
+"""A plain vision transformer, made into a feature pyramid with strides 16, 8 and 4."""
+
+from typing import Any
+
+import timm
+import torch
+import torch.nn.functional as F
+from timm.layers import resample_abs_pos_embed
+from torch import Tensor, nn
+
+from psd_perception.errors import PsdError
+from psd_perception.network.blocks import conv_norm
+from psd_perception.network.spec import NetworkSpec, Shape
+
+PATCH = 16
+DETAIL_CHANNELS = 24
+MIDDLE_CHANNELS = 64
+
+
+class TransformerEncoder(nn.Module):
+    def __init__(self, spec: NetworkSpec, pretrained: bool, drop_path: float) -> None:
+        super().__init__()
+        # timm would fetch a name with a hub prefix, and a checkpoint must not be able to ask that.
+        if ":" in spec.encoder or not spec.encoder.startswith("vit_") or not timm.is_model(spec.encoder):
+            raise PsdError(f"encoder '{spec.encoder}' is not one of timm's vit_* models")
+        self.transformer: Any = timm.create_model(
+            spec.encoder,
+            pretrained=pretrained,
+            patch_size=PATCH,
+            img_size=spec.input_shapes[0],
+            num_classes=0,
+            drop_path_rate=drop_path,
+        )
+        self.transformer.blocks = self.transformer.blocks[: spec.encoder_depth]
+        self.transformer.patch_embed.strict_img_size = False
+        self.grid: Shape = self.transformer.patch_embed.grid_size
+        depth, width = len(self.transformer.blocks), self.transformer.embed_dim
+        self.taps = (depth // 2 - 1, depth * 3 // 4 - 1, depth - 1)
+        self.tap_norms = nn.ModuleList(nn.LayerNorm(width) for _ in self.taps[:-1])
+        self.context = nn.Linear(width, width)
+        self.to_middle = nn.Linear(2 * width, 4 * MIDDLE_CHANNELS)
+        # Patches are too coarse to place an edge, so a shallow branch reads the pixels too.
+        self.detail = nn.Sequential(
+            conv_norm(3, 16, 4, stride=2), nn.ReLU(), conv_norm(16, DETAIL_CHANNELS, 4, stride=2), nn.ReLU()
+        )
+        self.detail_middle = nn.Sequential(conv_norm(DETAIL_CHANNELS, 32, 4, stride=2), nn.ReLU())
+        self.channels = (2 * width, MIDDLE_CHANNELS + 32, DETAIL_CHANNELS)
+
+    def layers(self) -> list[list[nn.Parameter]]:
+        """The pretrained parameters, grouped from the input upwards."""
+        vit = self.transformer
+        embedding = [*vit.patch_embed.parameters(), *vit.parameters(recurse=False)]
+        return [embedding, *(list(block.parameters()) for block in vit.blocks)]
+
+    def use_fused_attention(self, fused: bool) -> None:
+        for block in self.transformer.blocks:
+            block.attn.fused_attn = fused
+
+    def _positions(self, grid: Shape) -> Tensor:
+        positions: Tensor = self.transformer.pos_embed
+        if grid == self.grid:
+            return positions
+        prefix = 0 if self.transformer.no_embed_class else self.transformer.num_prefix_tokens
+        return resample_abs_pos_embed(positions, list(grid), list(self.grid), prefix)
+
+    def fix_input_shape(self, shape: Shape) -> None:
+        """Resamples the position embedding now, so that an exported graph holds it as a constant."""
+        grid = (shape[0] // PATCH, shape[1] // PATCH)
+        self.transformer.pos_embed = nn.Parameter(self._positions(grid).detach())
+        self.grid = grid
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        vit, grid = self.transformer, (image.shape[2] // PATCH, image.shape[3] // PATCH)
+        patches = vit.patch_embed(image)
+        tokens = torch.cat([vit.cls_token.expand(len(image), -1, -1), patches], 1) + self._positions(grid)
+        tapped = []
+        for index, block in enumerate(vit.blocks):
+            tokens = block(tokens)
+            tapped += [tokens] * self.taps.count(index)
+        early, late, last = (norm(x) for norm, x in zip([*self.tap_norms, vit.norm], tapped, strict=True))
+
+        def as_map(x: Tensor) -> Tensor:
+            return x[:, 1:].unflatten(1, grid).permute(0, 3, 1, 2)
+
+        # The class token sums up the scene, which is where the metric scale shows.
+        coarse = as_map(torch.cat([late, last + self.context(last[:, :1])], -1))
+        middle = F.pixel_shuffle(as_map(self.to_middle(torch.cat([early, late], -1))), 2)
+        fine = self.detail(image)
+        return [coarse, torch.cat([middle, self.detail_middle(fine)], 1), fine]

@@ -1,0 +1,86 @@
+"""A real rclpy node that plays the camera and the subscribers."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from collections import defaultdict
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+
+from psd_perception.data.encodings import stamp_ns
+
+PATIENCE_SECONDS = 240  # a bound on hanging, with room for an engine build on a busy machine
+
+
+class Probe:
+    def __init__(self):
+        self.context = rclpy.Context()
+        rclpy.init(context=self.context)
+        self.node = rclpy.create_node("probe", context=self.context)
+        self.executor = rclpy.executors.SingleThreadedExecutor(context=self.context)
+        self.executor.add_node(self.node)
+        self.received = defaultdict(list)
+        self.listen("/diagnostics", DiagnosticArray)
+
+    def close(self):
+        self.executor.shutdown()
+        self.node.destroy_node()
+        self.context.shutdown()
+
+    def listen(self, topic, message_type, qos=5):
+        return self.node.create_subscription(message_type, topic, self.received[topic].append, qos)
+
+    def wait_for(self, find, meanwhile=lambda: None):
+        """Spins until `find` returns something, calling `meanwhile` ten times a second."""
+        deadline, due = time.monotonic() + PATIENCE_SECONDS, 0
+        while not (found := find()):
+            assert time.monotonic() < deadline, f"timed out; the last diagnostics: {self.received['/diagnostics'][-1:]}"
+            if time.monotonic() > due:
+                meanwhile()
+                due = time.monotonic() + 0.1
+            self.executor.spin_once(timeout_sec=0.02)
+        return found
+
+    def one_frame(self, topics, meanwhile=lambda: None):
+        """A new message from each topic, all with the same stamp."""
+
+        def find():
+            by_stamp = [{stamp_ns(message): message for message in self.received[topic]} for topic in topics]
+            shared = set.intersection(*map(set, by_stamp))
+            return shared and [messages[max(shared)] for messages in by_stamp]
+
+        for topic in topics:
+            self.received[topic].clear()
+        return self.wait_for(find, meanwhile)
+
+    def diagnostic(self, text, meanwhile=lambda: None):
+        """The next status whose message holds `text`, and its values."""
+
+        def find():
+            return [s for array in self.received["/diagnostics"] for s in array.status if text in s.message]
+
+        self.received["/diagnostics"].clear()
+        status = self.wait_for(find, meanwhile)[-1]
+        return status, {pair.key: pair.value for pair in status.values}
+
+    def call(self, service_type, name, request):
+        client = self.node.create_client(service_type, name)
+        self.wait_for(client.service_is_ready)
+        future = client.call_async(request)
+        self.wait_for(future.done)
+        return future.result()
+
+
+@contextlib.contextmanager
+def running(*command):
+    """Runs a command, and stops it as Ctrl-C in a terminal would."""
+    process = subprocess.Popen(list(map(str, command)), start_new_session=True)
+    try:
+        yield process
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGINT)
+        process.wait(PATIENCE_SECONDS)

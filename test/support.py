@@ -1,0 +1,143 @@
+"""Inputs that several test modules make."""
+
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import yaml
+
+from psd_perception.geometry.camera import Camera
+from psd_perception.network.spec import NetworkSpec
+from psd_perception.runtime.backend import Backend
+
+ROOT = Path(__file__).parents[1]
+TINY_NETWORK = {
+    "encoder": "vit_tiny_patch16_224",
+    "encoder_depth": 3,
+    "widths": [16, 16, 16],
+    "input_shapes": [[64, 96]],
+    "canonical_focal": 78,
+    "focal_range": [45, 140],
+    "classes": ["wall", "floor", "box"],
+    "floor_class": "floor",
+}
+# The calibration that scikit-image documents for its Middlebury photograph.
+MOTORCYCLE = Camera(741, 500, 994.978, 994.978, 311.193, 254.877)
+
+
+def photograph():
+    """The image, and its true depth in metres."""
+    from skimage.data import stereo_motorcycle
+
+    image, _, disparity = stereo_motorcycle()
+    return image, np.where(np.isfinite(disparity), 0.193001 * MOTORCYCLE.fx / (disparity + 31.086), np.nan)
+
+
+def texture(height, width, seed=0):
+    coarse = np.random.default_rng(seed).integers(0, 256, (6, 8, 3), np.uint8)
+    return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
+
+
+def write_image(path, image):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(cv2.imencode(path.suffix.lower(), image[..., ::-1] if image.ndim == 3 else image)[1].tobytes())
+    return path
+
+
+def write_calibration(path, camera):
+    document = {
+        "image_width": camera.width,
+        "image_height": camera.height,
+        "camera_matrix": {"data": camera.matrix.ravel().tolist()},
+        "distortion_model": camera.lens,
+        "distortion_coefficients": {"data": list(camera.distortion)},
+    }
+    path.write_text(yaml.safe_dump(document))
+    return path
+
+
+def room(camera, height=1.3, wall=4.0):
+    """A level camera facing a wall across a floor: its image, depth, labels and normals."""
+    down = camera.rays()[..., 1]
+    is_floor = down > height / wall
+    depth = np.where(is_floor, height / np.maximum(down, 1e-6), wall).astype(np.float32)
+    normals = np.where(is_floor[..., None], [0, -1, 0], [0, 0, -1]).astype(np.float32)
+    image = texture(*depth.shape) // 4 + np.where(is_floor[..., None], [150, 60, 20], [40, 120, 180]).astype(np.uint8)
+    return image, depth, (1 + is_floor).astype(np.uint8), normals
+
+
+def write_nyuv2(root, frames=2):
+    camera, geometry = Camera.centred(640, 480, 520), {}
+    for index in range(frames):
+        name = f"{index:04d}"
+        image, depth, labels, _ = room(camera, wall=4.0 + 2 * index)
+        write_image(root / "rgb" / f"{name}.jpg", image)
+        write_image(root / "depth" / f"{name}.png", np.rint(depth * 1000).astype(np.uint16))
+        write_image(root / "label40" / f"{name}.png", labels)
+        geometry[name] = {"Rtilt": np.eye(3).tolist(), "camera_height": 1.3}
+    (root / "geometry.json").write_text(json.dumps({"K": camera.matrix.tolist(), "frames": geometry}))
+    for split in ("train", "val"):
+        (root / f"{split}.txt").write_text("\n".join(geometry))
+    return root
+
+
+def write_bag(path, messages, storage="sqlite3"):
+    """`messages` are (topic, seconds, an RGB or depth image, JPEG bytes or a Camera)."""
+    from rosbags.rosbag2 import StoragePlugin, Writer
+    from rosbags.typesys import Stores, get_typestore
+
+    store = get_typestore(Stores.ROS2_HUMBLE)
+
+    def make(name, *fields):
+        return store.types[name.replace("/", "/msg/")](*fields)
+
+    with Writer(path, version=8, storage_plugin=StoragePlugin[storage.upper()]) as writer:
+        connections = {}
+        for topic, seconds, content in messages:
+            stamp = round(seconds * 1e9)
+            header = make("std_msgs/Header", make("builtin_interfaces/Time", *divmod(stamp, 10**9)), "camera")
+            if isinstance(content, Camera):
+                matrices = np.array(content.distortion), content.matrix.ravel(), np.eye(3).ravel(), np.zeros(12)
+                region = make("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
+                size = content.height, content.width
+                message = make("sensor_msgs/CameraInfo", header, *size, content.lens, *matrices, 0, 0, region)
+            elif isinstance(content, bytes):
+                message = make("sensor_msgs/CompressedImage", header, "jpeg", np.frombuffer(content, np.uint8))
+            else:
+                encoding = {"uint8": "rgb8", "uint16": "16UC1", "float32": "32FC1"}[content.dtype.name]
+                data = np.frombuffer(content.tobytes(), np.uint8)
+                message = make("sensor_msgs/Image", header, *content.shape[:2], encoding, 0, content[0].nbytes, data)
+            if topic not in connections:
+                connections[topic] = writer.add_connection(topic, message.__msgtype__, typestore=store)
+            writer.write(connections[topic], stamp, store.serialize_cdr(message, message.__msgtype__))
+    return path
+
+
+class ScriptedBackend(Backend):
+    """Gives whatever `answer` makes of the network's input, so that a test knows the right result."""
+
+    name = "scripted"
+
+    def __init__(self, answer, **spec):
+        shapes = {"input_shapes": [[288, 384], [256, 448], [384, 288]], "classes": ["wall", "floor", "box"]}
+        self.answer = answer
+        super().__init__(SimpleNamespace(spec=NetworkSpec(**{**shapes, "floor_class": "floor", **spec})))
+
+    @staticmethod
+    def probe():
+        return "a script"
+
+    def _prepare(self, shape):
+        def run(image):
+            half, quarter = (shape[0] // 2, shape[1] // 2), (shape[0] // 4, shape[1] // 4)
+            return {
+                "depth": np.full(half, 2, np.float32),
+                "depth_error": np.full(half, 0.05, np.float32),
+                "labels": np.ones(half, np.int32),
+                "normals": np.tile(np.float32([0, 0, -1]), (*quarter, 1)),
+                **self.answer(image),
+            }
+
+        return run

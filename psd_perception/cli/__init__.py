@@ -1,0 +1,1 @@
+"""The `psd` command, one module a subcommand."""

@@ -1,0 +1,35 @@
+"""The entry point. Each subcommand imports its libraries when it runs, so that `--help` is instant."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+
+from psd_perception.cli import bench, doctor, export, infer, train
+from psd_perception.errors import PsdError
+
+INTERRUPTED = 130
+EXTRAS = {"accelerate": "train", "tensorboard": "train", "transformers": "bench"}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser("psd", description="Metric depth, labels and normals from one camera.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (infer, doctor, export, bench, train):
+        name = module.__name__.rpartition(".")[2]
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    options = parser.parse_args(arguments)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("psd_perception").setLevel(logging.INFO)
+    try:
+        return options.run(options)
+    except (PsdError, OSError) as error:
+        print(f"psd: {error}", file=sys.stderr)
+    except ModuleNotFoundError as error:
+        group = EXTRAS.get(error.name or "", "runtime")
+        print(f"psd: {error}; install requirements/{group}.txt (scripts/run: set PSD_EXTRAS={group})", file=sys.stderr)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return 1

@@ -1,0 +1,14 @@
+"""Options that several subcommands share."""
+
+import argparse
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", default="standard", help="a shipped model's name or a model file (%(default)s)")
+    parser.add_argument("--backend", default="auto", choices=["auto", "tensorrt", "cuda", "cpu"], help="(%(default)s)")
+
+
+def positive_int(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above zero")
+    return int(text)

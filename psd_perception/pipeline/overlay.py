@@ -1,0 +1,72 @@
+"""A picture of the results, for people."""
+
+import colorsys
+
+import cv2
+import numpy as np
+
+from psd_perception.network.spec import UNKNOWN_LABEL
+from psd_perception.pipeline.perception import Perception
+
+PANEL_WIDTH = 640
+DEPTH_RANGE_M = (0.4, 8.0)  # fixed, so that a colour means the same distance in every frame
+NAMED_CLASSES = 6
+GOLDEN_RATIO = 0.618034
+
+_HUES = [colorsys.hsv_to_rgb(i * GOLDEN_RATIO % 1, 0.85 - 0.2 * (i % 3), 255 - 60 * (i % 2)) for i in range(256)]
+LABEL_COLOURS = np.array(_HUES, np.uint8)
+LABEL_COLOURS[UNKNOWN_LABEL] = 0
+DEPTH_COLOURS = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], cv2.COLORMAP_TURBO)[::-1, 0, ::-1].copy()
+DEPTH_COLOURS[0] = 0
+
+
+def _caption(panel: np.ndarray, text: str, position: tuple[int, int] = (6, 18)) -> np.ndarray:
+    (width, height), descent = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.45, 1)
+    x, y = min(position[0], max(panel.shape[1] - width - 2, 0)), position[1]
+    panel[max(y - height - 2, 0) : y + descent, max(x - 2, 0) : x + width + 2] //= 3
+    cv2.putText(panel, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (255, 255, 255), 1, cv2.LINE_AA)
+    return panel
+
+
+def _depth_panel(depth: np.ndarray) -> np.ndarray:
+    near, far = DEPTH_RANGE_M
+    levels = 1 + 254 * np.log(depth.clip(near, far) / near) / np.log(far / near)
+    panel = DEPTH_COLOURS.take(np.nan_to_num(levels).astype(np.uint8), axis=0)
+    return _caption(panel, f"depth: red {near:g} m, blue {far:g} m")
+
+
+def _label_panel(labels: np.ndarray, image: np.ndarray, classes: tuple[str, ...]) -> np.ndarray:
+    panel = cv2.addWeighted(LABEL_COLOURS.take(labels, axis=0), 0.65, image, 0.35, 0)
+    step = 8
+    coarse = labels[::step, ::step]
+    areas = np.bincount(coarse.ravel(), minlength=256)[1 : len(classes) + 1]
+    for index in np.argsort(-areas)[: min(NAMED_CLASSES, np.count_nonzero(areas))]:
+        # Each name goes where its class is thickest.
+        inside = cv2.distanceTransform(np.pad(coarse == index + 1, 1).view(np.uint8), cv2.DIST_L1, 3)[1:-1, 1:-1]
+        column, row = cv2.minMaxLoc(inside)[3]
+        _caption(panel, classes[index], (max(column * step - 4 * len(classes[index]), 2), max(row * step, 36)))
+    return _caption(panel, "labels")
+
+
+def draw_overlay(perception: Perception) -> np.ndarray:
+    """RGB bytes: the image and each result that the frame has, two to a row."""
+    height, width = perception.image.shape[:2]
+    scale = min(1.0, PANEL_WIDTH / max(width, height))
+    size = (max(1, round(width * scale)), max(1, round(height * scale)))
+
+    def fit(values: np.ndarray) -> np.ndarray:
+        return cv2.resize(values, size, interpolation=cv2.INTER_NEAREST)
+
+    image = cv2.resize(perception.image, size)
+    panels = [image]
+    if "depth" in perception.tasks:
+        panels.append(_depth_panel(fit(perception.depth)))
+    if "labels" in perception.tasks:
+        panels.append(_label_panel(fit(perception.labels), image, perception.spec.classes))
+    if "normals" in perception.tasks:
+        # Right is red, up is green, and towards the camera is blue. NaN becomes black.
+        shading = cv2.transform(fit(perception.normals), np.column_stack([np.diag([127, -127, -127]), [128] * 3]))
+        panels.append(_caption(cv2.convertScaleAbs(cv2.patchNaNs(shading, 0)), "normals"))
+    if len(panels) % 2:
+        panels.append(np.zeros_like(image))
+    return np.vstack([np.hstack(panels[index : index + 2]) for index in range(0, len(panels), 2)])

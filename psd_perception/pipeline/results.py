@@ -1,0 +1,66 @@
+"""Writes perceptions to a folder, with a subfolder for each kind of result."""
+
+import io
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from psd_perception.data.images import encode_png
+from psd_perception.errors import PsdError
+from psd_perception.files import write_atomically
+from psd_perception.geometry.cloud import to_ply
+from psd_perception.pipeline.overlay import draw_overlay
+from psd_perception.pipeline.perception import Perception, to_millimetres
+
+ALWAYS_WRITTEN = ("depth", "labels", "normals")
+
+
+def _npy(values: np.ndarray) -> bytes:
+    content = io.BytesIO()
+    np.save(content, values)
+    return content.getvalue()
+
+
+class ResultWriter:
+    """Encodes and writes one frame in the background while the next is inferred."""
+
+    def __init__(self, folder: Path, extras: Sequence[str] = (), stride: int = 2, overwrite: bool = False) -> None:
+        # Kind: the task that it needs, its suffix, and its encoder.
+        formats: dict[str, tuple[str | None, str, Callable[[Perception], bytes]]] = {
+            "depth": ("depth", ".png", lambda found: encode_png(to_millimetres(found.depth))),
+            "labels": ("labels", ".png", lambda found: encode_png(found.labels)),
+            "normals": ("normals", ".npy", lambda found: _npy(found.normals)),
+            "confidence": ("depth", ".png", lambda found: encode_png(found.confidence)),
+            "overlay": (None, ".png", lambda found: encode_png(draw_overlay(found))),
+            "points": ("depth", ".ply", lambda found: to_ply(found.cloud(stride))),
+        }
+        self._formats = {folder / kind: formats[kind] for kind in (*ALWAYS_WRITTEN, *extras)}
+        for subfolder in self._formats:
+            if not overwrite and subfolder.is_dir() and any(subfolder.iterdir()):
+                raise PsdError(f"{subfolder} is not empty; choose another folder, or pass --overwrite")
+        folder.mkdir(parents=True, exist_ok=True)
+        self._thread = ThreadPoolExecutor(1)
+        self._pending: Future[None] | None = None
+
+    def __enter__(self) -> "ResultWriter":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._thread.shutdown()
+        self._wait()
+
+    def write(self, perception: Perception) -> None:
+        self._wait()
+        self._pending = self._thread.submit(self._write_now, perception)
+
+    def _wait(self) -> None:
+        pending, self._pending = self._pending, None
+        if pending:
+            pending.result()
+
+    def _write_now(self, perception: Perception) -> None:
+        for subfolder, (task, suffix, encode) in self._formats.items():
+            if task is None or task in perception.tasks:
+                write_atomically(subfolder / f"{perception.frame.name}{suffix}", encode(perception), durable=False)

@@ -1,0 +1,112 @@
+"""The node's side of the camera: its subscriptions, and why nothing arrives when nothing does."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.qos_overriding_options import QoSOverridingOptions
+from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from std_msgs.msg import Header
+
+from psd_perception.data.calibration import Calibration
+from psd_perception.data.encodings import decode_message, stamp_ns
+from psd_perception.data.frame import Frame
+from psd_perception.data.topics import COMPRESSED_SUFFIX
+from psd_perception.errors import PsdError, naming
+from psd_perception.ros.process import steady_clock
+from psd_perception.ros.settings import PerceptionSettings
+
+BEST_EFFORT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+SILENCE_SECONDS = 3.0
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """An image as it came. Most frames are dropped, so only one that is taken up gets deserialised."""
+
+    serialised: bytes
+    received_at: float
+
+
+@dataclass(frozen=True)
+class Input:
+    frame: Frame
+    header: Header
+    no_camera_because: str | None
+
+
+class CameraInput:
+    def __init__(self, node: Node, settings: PerceptionSettings, on_arrival: Callable[[Arrival], None]) -> None:
+        self._node, self._on_arrival, self._intrinsics = node, on_arrival, settings.intrinsics()
+        self._type = CompressedImage if settings.subscribed_topic.endswith(COMPRESSED_SUFFIX) else Image
+        self._reported: Calibration | None = None
+        self._heard_at = time.monotonic()
+        self.received = 0
+        overridable = QoSOverridingOptions.with_default_policies()
+        self._images = node.create_subscription(
+            self._type,
+            settings.subscribed_topic,
+            self._on_image,
+            BEST_EFFORT,
+            raw=True,
+            qos_overriding_options=overridable,
+        )
+        self._infos = node.create_subscription(
+            CameraInfo, settings.info_topic, self._on_info, BEST_EFFORT, qos_overriding_options=overridable
+        )
+        self.topic, self._info_topic = self._images.topic_name, self._infos.topic_name
+        self._latch_search = node.create_timer(0.5, self._look_for_latched_info, clock=steady_clock())
+
+    def _on_image(self, serialised: bytes) -> None:
+        self._heard_at = time.monotonic()
+        self.received += 1
+        self._on_arrival(Arrival(serialised, self._heard_at))
+
+    def _on_info(self, info: CameraInfo) -> None:
+        self._reported = Calibration.from_message(info)
+        self._latch_search.cancel()
+
+    def _look_for_latched_info(self) -> None:
+        # Only a latched subscription gets a CameraInfo that was sent once, before this node started.
+        # It would clash with an ordinary publisher, so it is made only when there is a latched one.
+        for publisher in self._node.get_publishers_info_by_topic(self._info_topic):
+            if publisher.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL:
+                self._node.create_subscription(CameraInfo, self._info_topic, self._on_info, LATCHED)
+                self._latch_search.cancel()
+                return
+
+    def decode(self, arrival: Arrival) -> Input:
+        message = deserialize_message(arrival.serialised, self._type)
+        with naming(self.topic):
+            image = decode_message(message)
+        try:
+            camera = self._intrinsics.camera(image.shape[1], image.shape[0], self._reported, self.topic)
+            cause = None if camera else f"no CameraInfo on {self._info_topic}"
+        except PsdError as error:
+            camera, cause = None, str(error)
+        return Input(Frame(image, camera, stamp_ns(message)), message.header, cause)
+
+    def silence(self) -> str | None:
+        """Why no images are coming, or None while they are."""
+        if time.monotonic() - self._heard_at < SILENCE_SECONDS:
+            return None
+        publishers = self._node.get_publishers_info_by_topic(self.topic)
+        expected = f"sensor_msgs/msg/{self._type.__name__}"
+        if not publishers:
+            kinds = {"sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"}
+            own = self._node.get_publisher_names_and_types_by_node(self._node.get_name(), self._node.get_namespace())
+            others = {name for name, types in self._node.get_topic_names_and_types() if kinds & set(types)}
+            others -= {self.topic, *(name for name, _ in own)}
+            hint = f"; set image_topic to one of {', '.join(sorted(others))}" if others else ""
+            return f"nothing publishes {self.topic}{hint}"
+        if all(publisher.topic_type != expected for publisher in publishers):
+            return f"{self.topic} carries {publishers[0].topic_type}, not {expected}"
+        if self._images.qos_profile.reliability == ReliabilityPolicy.RELIABLE and all(
+            publisher.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for publisher in publishers
+        ):
+            return f"QoS mismatch on {self.topic}: it is published best-effort, and qos_overrides asks for reliable"
+        return f"{self.topic} has a publisher, but no image has come for {SILENCE_SECONDS:g} s"

@@ -1,0 +1,95 @@
+"""The life of a node's process: start, logging, signals and shutdown."""
+
+import logging
+import signal
+import threading
+from collections.abc import Callable
+
+import rclpy
+from rclpy.clock import Clock, ClockType
+from rclpy.exceptions import InvalidTopicNameException
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from psd_perception.errors import PsdError
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def steady_clock() -> Clock:
+    """For timers that must run even when simulated time stands still."""
+    return Clock(clock_type=ClockType.STEADY_TIME)
+
+
+class _RosLogHandler(logging.Handler):
+    """Passes the library's log on to the node's."""
+
+    def __init__(self, node: Node) -> None:
+        super().__init__()
+        self._logger = node.get_logger()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # rclpy ties a severity to each line that logs, so these cannot be one call.
+        if record.levelno >= logging.WARNING:
+            self._logger.warning(self.format(record))
+        else:
+            self._logger.info(self.format(record))
+
+
+def _ignore_stop_signals() -> None:
+    # A terminal and the launch system both send Ctrl-C, and the second must not break the clean-up.
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: None)
+
+
+def _stop(*_: object) -> None:
+    _ignore_stop_signals()
+    raise KeyboardInterrupt
+
+
+def run_node(name: str, start: Callable[[Node], Callable[[], None]]) -> int:
+    """`start` sets the node up and returns its work, which runs in the main thread until it ends or is stopped.
+
+    Callbacks run in a second thread. So they go on during an engine build, and Ctrl-C can stop one.
+    """
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    node, executor, crashed = Node(name), SingleThreadedExecutor(), threading.Event()
+    library_log = logging.getLogger("psd_perception")
+    library_log.setLevel(logging.INFO)
+    library_log.addHandler(_RosLogHandler(node))
+    stopping = threading.Event()
+
+    def spin() -> None:
+        while not stopping.is_set():
+            executor.spin_once(timeout_sec=0.2)
+
+    def on_thread_crash(crash: threading.ExceptHookArgs) -> None:
+        # A node that has lost a thread must not go on looking alive.
+        threading.__excepthook__(crash)
+        crashed.set()
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+
+    threading.excepthook = on_thread_crash
+    callbacks = threading.Thread(target=spin, name="callbacks", daemon=True)
+    try:
+        for number in STOP_SIGNALS:
+            signal.signal(number, _stop)
+        work = start(node)
+        executor.add_node(node)
+        callbacks.start()
+        work()
+    except KeyboardInterrupt:
+        pass
+    except (PsdError, InvalidTopicNameException) as error:
+        node.get_logger().fatal(str(error))
+        return 1
+    finally:
+        _ignore_stop_signals()
+        stopping.set()
+        if callbacks.is_alive():
+            callbacks.join()
+        executor.shutdown()
+        node.destroy_node()
+        rclpy.shutdown()
+    return int(crashed.is_set())

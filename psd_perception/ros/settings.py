@@ -1,0 +1,61 @@
+"""The nodes' parameters. docs/topics-and-parameters.md has a line for each."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from psd_perception.data.calibration import Calibration, Intrinsics
+from psd_perception.data.topics import COMPRESSED_SUFFIX, camera_info_beside
+from psd_perception.runtime.checkpoint import DEFAULT_MODEL
+from psd_perception.runtime.selection import BackendChoice
+from psd_perception.settings import Settings
+
+
+class CameraSettings(Settings):
+    """What both nodes need to know about the camera."""
+
+    image_topic: str = Field("/camera/image_raw", min_length=1, description="The camera's images.")
+    camera_info_topic: str = Field("", description="The camera's CameraInfo. Empty: camera_info beside the images.")
+    calibration: str = Field("", description="A ROS calibration file, used in place of any CameraInfo.")
+    hfov_deg: float = Field(
+        0.0, ge=0, lt=180, description="The horizontal field of view, used in place of any CameraInfo. 0: not given."
+    )
+    image_kind: Literal["auto", "raw", "rectified"] = Field(
+        "auto", description="raw (described by K and D), rectified (by P), or auto: rectified if the topic is named so."
+    )
+    frame_id: str = Field("", description="The optical frame to put on the outputs. Empty: the image's own.")
+
+    @property
+    def info_topic(self) -> str:
+        return self.camera_info_topic or camera_info_beside(self.image_topic)
+
+    def intrinsics(self) -> Intrinsics:
+        calibration = Calibration.read(Path(self.calibration).expanduser()) if self.calibration else None
+        rectified = None if self.image_kind == "auto" else self.image_kind == "rectified"
+        return Intrinsics(calibration, self.hfov_deg or None, rectified)
+
+
+class PerceptionSettings(CameraSettings):
+    compressed: bool = Field(False, description="Read CompressedImage from the image topic's /compressed.")
+    model: str = Field(DEFAULT_MODEL, description="A shipped model's name, or a model file.")
+    backend: BackendChoice = Field("auto", description="auto, tensorrt, cuda or cpu. A named one never falls back.")
+    max_rate: float = Field(0.0, ge=0, description="The most frames to process in a second. 0: no limit.")
+    max_width: int = Field(1920, ge=16, description="Wider images give outputs that are scaled down to this width.")
+    depth_encoding: Literal["32FC1", "16UC1"] = Field("32FC1", description="32FC1 (metres) or 16UC1 (millimetres).")
+    cloud_stride: int = Field(2, ge=1, description="Pixels between the points of the cloud, across and down.")
+
+    @property
+    def subscribed_topic(self) -> str:
+        topic = self.image_topic
+        return topic.removesuffix(COMPRESSED_SUFFIX) + COMPRESSED_SUFFIX if self.compressed else topic
+
+
+CHANGEABLE_WHILE_RUNNING = frozenset({"max_rate", "max_width", "depth_encoding", "cloud_stride", "frame_id"})
+
+
+class SourceSettings(CameraSettings):
+    source: str = Field("", description="A camera's device or number, a video, an image, a folder of images or a bag.")
+    bag_topic: str = Field("", description="The bag's image topic, if it has several.")
+    rate: float = Field(10.0, gt=0, description="Frames a second, for images that have no times of their own.")
+    loop: bool = Field(True, description="Start again at the end.")

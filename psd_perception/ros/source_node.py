@@ -1,0 +1,77 @@
+"""Plays a device, video, image folder or bag as a camera."""
+
+import time
+from collections.abc import Iterator
+
+from rclpy.node import Node
+from sensor_msgs.msg import CameraInfo, Image
+from std_msgs.msg import Header
+
+from psd_perception.data.sources.opening import open_source
+from psd_perception.data.sources.source import Capture, Unreadable
+from psd_perception.errors import PsdError
+from psd_perception.ros.messages import camera_info_message, image_message
+from psd_perception.ros.parameters import Parameters
+from psd_perception.ros.process import run_node
+from psd_perception.ros.settings import SourceSettings
+
+DEFAULT_FRAME = "camera_optical_frame"
+LONGEST_GAP_SECONDS = 2.0  # a longer one in a recording's times is not played
+WARN_EVERY_SECONDS = 10.0
+
+
+class SourceNode:
+    def __init__(self, node: Node) -> None:
+        self._node, self._settings = node, Parameters(node, SourceSettings).current
+        if not self._settings.source:
+            raise PsdError("the parameter `source` is empty; give a device, video, image, folder or bag")
+        self._intrinsics = self._settings.intrinsics()
+        calibration = self._intrinsics.calibration
+        size = (calibration.width, calibration.height) if calibration else None
+        self._source = open_source(self._settings.source, self._settings.bag_topic, size=size)
+        self._images = node.create_publisher(Image, self._settings.image_topic, 2)
+        self._infos = node.create_publisher(CameraInfo, self._settings.info_topic, 2)
+
+    def run(self) -> None:
+        # A recording's first frames would otherwise be lost while the two nodes find each other.
+        while not self._images.get_subscription_count():
+            time.sleep(0.05)
+        due, previous_ns = time.monotonic(), 0
+        for capture in self._captures():
+            if not self._source.live:
+                gap = ((capture.stamp_ns or 0) - previous_ns) / 1e9
+                due += gap if 0 < gap < LONGEST_GAP_SECONDS else 1 / self._settings.rate
+                due, previous_ns = max(due, time.monotonic()), capture.stamp_ns or 0
+                time.sleep(max(due - time.monotonic(), 0))
+            self._publish(capture)
+
+    def _captures(self) -> Iterator[Capture]:
+        while True:
+            played, cause = False, f"{self._settings.source} has no frames"
+            for capture in self._source:
+                if isinstance(capture, Unreadable):
+                    cause = capture.cause
+                    self._node.get_logger().warning(cause, throttle_duration_sec=WARN_EVERY_SECONDS)
+                else:
+                    played = True
+                    yield capture
+            if not played:
+                raise PsdError(cause)
+            if not self._settings.loop:
+                return
+
+    def _publish(self, capture: Capture) -> None:
+        header = Header(stamp=self._node.get_clock().now().to_msg(), frame_id=self._settings.frame_id or DEFAULT_FRAME)
+        height, width = capture.image.shape[:2]
+        try:
+            if camera := self._intrinsics.camera(width, height, capture.calibration, self._source.topic):
+                self._infos.publish(camera_info_message(header, camera))
+        except PsdError as error:
+            # All zeros means "not calibrated", and withdraws the CameraInfo of the frames before.
+            self._infos.publish(CameraInfo(header=header))
+            self._node.get_logger().warning(str(error), throttle_duration_sec=WARN_EVERY_SECONDS)
+        self._images.publish(image_message(header, capture.image, "rgb8"))
+
+
+def main() -> int:
+    return run_node("source", lambda node: SourceNode(node).run)

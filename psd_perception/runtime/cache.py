@@ -1,0 +1,66 @@
+"""Built engines on disk. A cache that is broken in any way costs time, and never a result."""
+
+import fcntl
+import hashlib
+import json
+import logging
+import os
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from psd_perception.files import write_atomically
+
+Engine = TypeVar("Engine")
+CHECKSUM_BYTES = hashlib.sha256().digest_size
+log = logging.getLogger(__name__)
+
+
+def cache_folder() -> Path:
+    base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("PSD_CACHE_DIR") or base / "psd_perception")
+
+
+def load_or_build(
+    name: str, key: Mapping[str, object], build: Callable[[], bytes], load: Callable[[bytes], Engine]
+) -> Engine:
+    """Loads the engine stored under `key`. Builds it first if it is missing, corrupt or refused.
+
+    `load` raises RuntimeError for an engine that it cannot use.
+    """
+    digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
+    path = cache_folder() / f"{name}-{digest[:20]}.engine"
+    with ExitStack() as held:
+        # A second node waits for the first one's build. Without a lock it only builds twice.
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            lock = held.enter_context(path.with_suffix(".lock").open("w"))
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                log.info("waiting for another process, which is preparing %s", name)
+                fcntl.flock(lock, fcntl.LOCK_EX)
+        try:
+            return load(_read(path))
+        except (FileNotFoundError, NotADirectoryError):
+            log.info("building %s; later starts load it from %s", name, path.parent)
+        except (OSError, RuntimeError) as error:
+            log.warning("rebuilding %s, because the cached one is unusable: %s", name, error)
+        started = time.monotonic()
+        content = build()
+        log.info("built %s in %.0f s", name, time.monotonic() - started)
+        try:
+            write_atomically(path, hashlib.sha256(content).digest() + content)
+        except OSError as error:
+            log.warning("%s will be built again at each start, as it cannot be stored: %s", name, error)
+    return load(content)
+
+
+def _read(path: Path) -> bytes:
+    with path.open("rb", buffering=0) as file:
+        checksum, content = file.read(CHECKSUM_BYTES), file.readall()
+    if hashlib.sha256(content).digest() != checksum:
+        raise RuntimeError("its checksum is wrong")
+    return content

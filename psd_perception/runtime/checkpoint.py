@@ -1,0 +1,86 @@
+"""The model file: safetensors weights, with the recipe in the header. docs/models.md has the format."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from psd_perception.errors import PsdError
+from psd_perception.files import write_atomically
+from psd_perception.network.spec import NetworkSpec
+
+FORMAT_VERSION = 1
+HEADER_KEY = "psd_perception"
+SHIPPED_MODELS = Path(__file__).parents[1] / "models"
+DEFAULT_MODEL = "standard"
+
+QUANTISATION_BLOCK = 64
+SMALLEST_QUANTISED = 32768
+SCALES_SUFFIX = ":scales"
+
+
+def shipped_models() -> list[str]:
+    return sorted(path.stem for path in SHIPPED_MODELS.glob("*.safetensors"))
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    path: Path
+    digest: str
+    spec: NetworkSpec
+    recipe: dict[str, Any]
+    training: dict[str, Any]  # what the run reached: steps, minutes, frames
+
+    @classmethod
+    def open(cls, model: str | Path = DEFAULT_MODEL) -> "Checkpoint":
+        """Reads the header of a shipped model, given its name, or of a model file."""
+        path = SHIPPED_MODELS / f"{model}.safetensors" if model in shipped_models() else Path(model).expanduser()
+        if not path.is_file():
+            raise PsdError(f"model '{model}' is not a file, nor a shipped model ({', '.join(shipped_models())})")
+        try:
+            with safetensors.safe_open(path, "numpy") as file:
+                header = json.loads((file.metadata() or {})[HEADER_KEY])
+            if header["format_version"] != FORMAT_VERSION:
+                raise PsdError(
+                    f"{path} has format version {header['format_version']}, and this release reads "
+                    f"version {FORMAT_VERSION}; upgrade psd_perception"
+                )
+            spec = NetworkSpec.parse(header["recipe"]["network"], str(path))
+            digest = hashlib.sha256(path.read_bytes()).hexdigest()
+            return cls(path.absolute(), digest, spec, header["recipe"], header["training"])
+        except (OSError, safetensors.SafetensorError) as error:
+            raise PsdError(f"{path} is cut short, unreadable or not a safetensors file: {error}") from error
+        except (KeyError, TypeError, ValueError) as error:
+            raise PsdError(f"{path} has no valid recipe in its header, so `psd train` did not write it") from error
+
+    def weights(self) -> dict[str, np.ndarray]:
+        content = self.path.read_bytes()
+        if hashlib.sha256(content).hexdigest() != self.digest:
+            raise PsdError(f"{self.path} changed while it was in use")
+        stored = safetensors.numpy.load(content)
+        for name in [name for name in stored if name + SCALES_SUFFIX in stored]:
+            scales, codes = stored.pop(name + SCALES_SUFFIX).astype(np.float32), stored[name]
+            stored[name] = (codes.reshape(-1, QUANTISATION_BLOCK) * scales).reshape(codes.shape)
+        return stored
+
+
+def save_checkpoint(
+    path: Path, weights: dict[str, np.ndarray], recipe: dict[str, Any], training: dict[str, Any], compact: bool
+) -> None:
+    """Writes a model file. `compact` stores the large tensors in 8 bits, in a quarter of the space."""
+    stored = {}
+    for name, values in weights.items():
+        stored[name] = values.copy(order="C")
+        if compact and values.size >= SMALLEST_QUANTISED and values.size % QUANTISATION_BLOCK == 0:
+            blocks = values.reshape(-1, QUANTISATION_BLOCK)
+            # Rounded up, so that the largest value of a block still fits.
+            scales = np.nextafter((np.abs(blocks).max(1, keepdims=True) / 127).astype(np.float16), np.float16(np.inf))
+            stored[name] = np.rint(blocks / scales).astype(np.int8).reshape(values.shape)
+            stored[name + SCALES_SUFFIX] = scales
+    header = {"format_version": FORMAT_VERSION, "recipe": recipe, "training": training}
+    write_atomically(path, safetensors.numpy.save(stored, {HEADER_KEY: json.dumps(header)}))

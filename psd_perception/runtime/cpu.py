@@ -1,0 +1,83 @@
+"""The `cpu` backend: OpenVINO, in BF16 where the processor has it and FP32 elsewhere."""
+
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from psd_perception.errors import PsdError
+from psd_perception.network.spec import Shape
+from psd_perception.runtime.backend import Backend, Outputs, Runner, output_names
+from psd_perception.runtime.cache import load_or_build
+from psd_perception.runtime.export import export_onnx, graph_identity
+
+
+def import_openvino() -> Any:
+    """Imports OpenVINO without the usage event that it would send, and without touching its settings."""
+    # It falls back to a stub when its telemetry package cannot be imported.
+    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+    try:
+        return importlib.import_module("openvino")
+    except ImportError as error:
+        raise PsdError(f"OpenVINO is missing ({error}); pip install openvino") from error
+
+
+@cache
+def _core() -> Any:
+    return import_openvino().Core()
+
+
+def _settings() -> dict[str, object]:
+    has_bf16 = "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return {
+        "INFERENCE_PRECISION_HINT": "bf16" if has_bf16 else "f32",
+        "PERFORMANCE_HINT": "LATENCY",
+        # Pinned threads cannot step aside for the rest of the robot's software.
+        "ENABLE_CPU_PINNING": False,
+    }
+
+
+def compile_onnx(onnx: bytes) -> Any:
+    return _core().compile_model(_core().read_model(onnx), "CPU", _settings())
+
+
+def make_runner(compiled: Any, names: Sequence[str]) -> Runner:
+    request = compiled.create_infer_request()
+
+    def run(image: np.ndarray) -> Outputs:
+        results = request.infer([image])
+        return {name: results[name] for name in names}
+
+    return run
+
+
+class CpuBackend(Backend):
+    name = "cpu"
+
+    @staticmethod
+    def probe() -> str:
+        version, processor = import_openvino().__version__, _core().get_property("CPU", "FULL_DEVICE_NAME")
+        precision = str(_settings()["INFERENCE_PRECISION_HINT"]).upper()
+        cores = len(os.sched_getaffinity(0))
+        return f"OpenVINO {version.split('-')[0]}, {precision}, on {processor.strip()} ({cores} threads)"
+
+    def _prepare(self, shape: Shape) -> Runner:
+        def build() -> bytes:
+            engine = io.BytesIO()
+            onnx = export_onnx(self.checkpoint, shape, features=self.features, simplify=False)
+            compile_onnx(onnx).export_model(engine)
+            return engine.getvalue()
+
+        def load(engine: bytes) -> Any:
+            return _core().import_model(io.BytesIO(engine), "CPU", _settings())
+
+        names = output_names(self.checkpoint.spec, self.features)
+        key = {**graph_identity(self.checkpoint, shape, False, self.features), "runtime": self.probe()}
+        run = make_runner(load_or_build(self._engine_name(shape), key, build, load), names)
+        run(np.zeros((*shape, 3), np.uint8))  # the first run allocates, and is several times slower
+        return run

@@ -1,0 +1,55 @@
+"""Buffers, stream and CUDA graph, for both GPU backends."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from psd_perception.errors import PsdError
+from psd_perception.runtime.backend import Outputs
+
+WARM_UP_RUNS = 3
+
+
+def describe_gpu() -> str:
+    if not torch.cuda.is_available():
+        if torch.version.cuda is None:
+            raise PsdError(f"torch {torch.__version__} is a CPU build; install one with CUDA (JetPack's, on a Jetson)")
+        raise PsdError(f"torch {torch.__version__} sees no GPU; check the driver and CUDA_VISIBLE_DEVICES")
+    major, minor = torch.cuda.get_device_capability()
+    return f"{torch.cuda.get_device_name()} (sm_{major}{minor})"
+
+
+class GraphRunner:
+    """Records `compute` as a CUDA graph once, and replays it for each image between pinned buffers.
+
+    `compute` must only queue work on the current stream, and must not wait for it.
+    """
+
+    def __init__(self, example: np.ndarray, compute: Callable[[Tensor], dict[str, Tensor]]) -> None:
+        self._compute = compute  # the graph points into memory that this owns
+        self._stream = torch.cuda.Stream()
+        self._host_image = torch.from_numpy(example).pin_memory()
+        self._image = self._host_image.cuda()
+        self._stream.wait_stream(torch.cuda.current_stream())
+        # Libraries allocate and choose their kernels in the first runs, which a capture forbids.
+        with torch.cuda.stream(self._stream):
+            for _ in range(WARM_UP_RUNS):
+                compute(self._image)
+        self._stream.synchronize()
+        self._graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local"):
+            self._outputs = compute(self._image)
+        self._host_outputs = {name: output.cpu().pin_memory() for name, output in self._outputs.items()}
+
+    def __call__(self, image: np.ndarray) -> Outputs:
+        np.copyto(self._host_image.numpy(), image)
+        with torch.cuda.stream(self._stream):
+            self._image.copy_(self._host_image, non_blocking=True)
+            self._graph.replay()
+            for name, output in self._outputs.items():
+                self._host_outputs[name].copy_(output, non_blocking=True)
+        self._stream.synchronize()
+        # Copies, because the next image overwrites the buffers while this one is being published.
+        return {name: output.numpy().copy() for name, output in self._host_outputs.items()}

@@ -1,0 +1,42 @@
+"""Writes the inference graph as ONNX. `export_onnx` runs this file as a program of its own."""
+
+import json
+import sys
+from pathlib import Path
+
+import torch
+
+from psd_perception.errors import PsdError
+from psd_perception.network.spec import Shape
+from psd_perception.runtime.checkpoint import Checkpoint
+from psd_perception.runtime.graph import InferenceGraph
+
+OPSET = 18  # the exporter's own, and within what TensorRT 10.3 reads
+
+
+def write_graph(graph: torch.nn.Module, shape: Shape, outputs: list[str], path: Path, simplify: bool) -> None:
+    """Exports a module that takes one image as height x width x 3 bytes."""
+    torch.onnx.export(
+        graph,
+        (torch.zeros(*shape, 3, dtype=torch.uint8),),
+        path,
+        input_names=["image"],
+        output_names=outputs,
+        opset_version=OPSET,
+        dynamo=True,
+        optimize=simplify,
+        external_data=False,
+        verbose=False,
+    )
+
+
+def main(model: str, out: str, shape: Shape, half: bool, features: bool, simplify: bool) -> None:
+    graph = InferenceGraph(Checkpoint.open(Path(model)), shape, half, features)
+    write_graph(graph, shape, graph.output_names, Path(out), simplify)
+
+
+if __name__ == "__main__":
+    try:
+        main(**json.loads(sys.argv[1]))
+    except PsdError as error:
+        sys.exit(str(error))

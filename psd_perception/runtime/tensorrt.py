@@ -1,0 +1,84 @@
+"""The `tensorrt` backend: a strongly typed FP16 engine, under a CUDA graph."""
+
+import importlib
+import re
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from psd_perception.errors import PsdError
+from psd_perception.network.spec import Shape
+from psd_perception.runtime.backend import Backend, Runner
+from psd_perception.runtime.cache import load_or_build
+from psd_perception.runtime.engine_builder import build_engine, tensorrt_logger
+from psd_perception.runtime.export import export_onnx, graph_identity
+from psd_perception.runtime.gpu import GraphRunner, describe_gpu
+
+OLDEST_VERSION = (10, 3)
+
+
+def import_tensorrt() -> Any:
+    try:
+        trt = importlib.import_module("tensorrt")
+    except ImportError as error:
+        raise PsdError(f"TensorRT is missing ({error}); pip install tensorrt, or use JetPack's") from error
+    if tuple(map(int, re.findall(r"\d+", trt.__version__)[:2])) < OLDEST_VERSION:
+        raise PsdError(f"TensorRT {trt.__version__} is too old; install 10.3 or later")
+    return trt
+
+
+@cache
+def _runtime(trt: Any) -> Any:
+    # It must outlive its engines.
+    return trt.Runtime(tensorrt_logger(trt))
+
+
+def load_engine(trt: Any, plan: bytes) -> Any:
+    engine = _runtime(trt).deserialize_cuda_engine(plan)
+    if engine is None:
+        raise RuntimeError("TensorRT refused the engine")
+    return engine
+
+
+def bind(trt: Any, engine: Any) -> Callable[[Tensor], dict[str, Tensor]]:
+    """Gives the engine its output buffers, and returns the function that queues a run."""
+    context = engine.create_execution_context()
+    if context is None:
+        raise PsdError("TensorRT could not create an execution context; the GPU may be out of memory")
+    types = {trt.float32: torch.float32, trt.int32: torch.int32}
+    outputs = {}
+    for name in map(engine.get_tensor_name, range(engine.num_io_tensors)):
+        if engine.get_tensor_mode(name) == trt.TensorIOMode.OUTPUT:
+            shape, dtype = tuple(engine.get_tensor_shape(name)), types[engine.get_tensor_dtype(name)]
+            outputs[name] = torch.empty(shape, dtype=dtype, device="cuda")
+            context.set_tensor_address(name, outputs[name].data_ptr())
+
+    def enqueue(image: Tensor) -> dict[str, Tensor]:
+        context.set_tensor_address("image", image.data_ptr())
+        if not context.execute_async_v3(torch.cuda.current_stream().cuda_stream):
+            raise PsdError(f"TensorRT could not run the engine '{engine.name}'; its messages are above")
+        return outputs
+
+    return enqueue
+
+
+class TensorRtBackend(Backend):
+    name = "tensorrt"
+
+    @staticmethod
+    def probe() -> str:
+        return f"TensorRT {import_tensorrt().__version__}, FP16, on {describe_gpu()}"
+
+    def _prepare(self, shape: Shape) -> Runner:
+        trt = import_tensorrt()
+
+        def build() -> bytes:
+            return build_engine(trt, export_onnx(self.checkpoint, shape, half=True, features=self.features))
+
+        key = {**graph_identity(self.checkpoint, shape, True, self.features), "runtime": self.probe()}
+        engine = load_or_build(self._engine_name(shape), key, build, partial(load_engine, trt))
+        return GraphRunner(np.zeros((*shape, 3), np.uint8), bind(trt, engine))

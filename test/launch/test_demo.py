@@ -1,0 +1,16 @@
+import re
+import subprocess
+
+import cv2
+
+from ros_support import PATIENCE_SECONDS
+from support import ROOT
+
+
+def test_the_demo_measures_and_saves(standard, tmp_path):
+    command = ["python3", ROOT / "scripts/demo_subscriber.py", "--out", tmp_path, "--seconds", "3", "namespace:=demo"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert re.search(r"rate +[\d.]+ Hz\n +latency +\d+ ms", done.stdout)
+    assert cv2.imread(str(tmp_path / "overlay.png")).shape == (864, 1280, 3)
+    assert b"element vertex 92750\n" in (tmp_path / "points.ply").read_bytes()[:100]

@@ -1,0 +1,41 @@
+"""The shipped weights, on a real photograph that they were not trained on."""
+
+import numpy as np
+import torch
+
+from psd_perception.data.frame import Frame
+from psd_perception.network.diffusion import affinity
+from psd_perception.runtime.checkpoint import Checkpoint
+from psd_perception.runtime.graph import load_network
+from psd_perception.settings import read_yaml
+from psd_perception.training.recipe import Recipe
+from support import MOTORCYCLE, ROOT, photograph
+
+
+def test_depth_follows_the_true_depth_and_the_floor_is_found(standard):
+    image, truth = photograph()
+    found = standard.run(Frame(image, MOTORCYCLE))
+    known = np.isfinite(truth)
+    assert 0.75 < np.median(found.depth[known] / truth[known]) < 1.33
+    assert np.corrcoef(found.depth[known], truth[known])[0, 1] > 0.8
+    floor = np.s_[470:490, 250:500]
+    assert (found.labels[floor] == standard.spec.classes.index("floor") + 1).mean() > 0.8
+    assert found.normals[floor][..., 1].mean() < -0.85
+
+
+def test_the_affinities_are_far_from_the_identity_and_follow_the_image(standard):
+    network, seen = load_network(Checkpoint.open("standard")), []
+    for stage in network.stages:
+        stage.diffusion.register_forward_pre_hook(lambda layer, x: seen.append(affinity(x[0], layer.spec)))
+    image = photograph()[0]
+    network(torch.from_numpy(standard.run(Frame(image, MOTORCYCLE)).view.to_network(image))[None])
+    assert len(seen) == 3
+    for weights in seen:
+        for own_weight in weights[4].view(3, -1):  # of each task; the identity has 1, a box blur 1/9
+            assert own_weight.mean() < 0.4
+            assert own_weight.quantile(0.9) - own_weight.quantile(0.1) > 0.003
+
+
+def test_the_recipe_in_config_is_the_one_that_made_it():
+    stated = Recipe.parse(read_yaml(ROOT / "config/recipes/standard.yaml"), "config")
+    assert Recipe.parse(Checkpoint.open("standard").recipe, "weights") == stated

@@ -1,0 +1,146 @@
+"""The node against a camera that misbehaves, over real DDS."""
+
+import itertools
+import subprocess
+
+import cv2
+import numpy as np
+import pytest
+from ament_index_python import get_package_prefix
+from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticStatus
+from rcl_interfaces.srv import DescribeParameters, SetParametersAtomically
+from rclpy.parameter import Parameter
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from std_msgs.msg import Header
+
+from psd_perception.geometry.camera import Camera
+from psd_perception.ros.messages import camera_info_message, image_message
+from ros_support import PATIENCE_SECONDS, Probe, running
+from support import texture, write_image
+
+NODE = f"{get_package_prefix('psd_perception')}/lib/psd_perception/perception_node"
+IMAGE, CAMERA = texture(120, 160), Camera.centred(160, 120, 130)
+SECONDS = itertools.count(1)
+
+
+def command(**parameters):
+    return [NODE, "--ros-args", *(word for name, value in parameters.items() for word in ("-p", f"{name}:={value}"))]
+
+
+def header():
+    return Header(stamp=Time(sec=next(SECONDS)), frame_id="lens")
+
+
+@pytest.fixture
+def probe():
+    probe = Probe()
+    yield probe
+    probe.close()
+
+
+def camera_of(probe):
+    publisher = probe.node.create_publisher(Image, "/camera/image_raw", qos_profile_sensor_data)
+    return lambda image=IMAGE, encoding="rgb8": publisher.publish(image_message(header(), image, encoding))
+
+
+def test_a_day_of_camera_faults(probe, tiny_model):
+    with running(*command(model=tiny_model)) as node:
+        status, _ = probe.diagnostic("nothing publishes /camera/image_raw")
+        assert status.level == DiagnosticStatus.ERROR
+
+        send = camera_of(probe)
+        _, values = probe.diagnostic("idle", send)
+        assert (int(values["received"]) > 0, values["published"]) == (True, "0")
+
+        probe.listen("/depth/image", Image)
+        probe.listen("/labels/image", Image)
+        probe.one_frame(["/labels/image"], send)
+        probe.diagnostic("Give camera_info_topic, calibration or hfov_deg", send)
+        assert not probe.received["/depth/image"]
+
+        infos = probe.node.create_publisher(CameraInfo, "/camera/camera_info", 1)
+        (clean,) = probe.one_frame(
+            ["/depth/image"], lambda: (infos.publish(camera_info_message(header(), CAMERA)), send())
+        )
+        assert np.isfinite(np.frombuffer(clean.data, np.float32)).all()
+
+        probe.diagnostic("encoding 'hsv8' is not one of", lambda: send(encoding="hsv8"))
+        probe.diagnostic("the image is 160x90", lambda: send(IMAGE[:90]))
+        assert all(image.height == 120 for image in probe.received["/depth/image"])
+        probe.diagnostic("the image is black", lambda: send(IMAGE * 0))
+        (blind,) = probe.one_frame(["/depth/image"], lambda: send(IMAGE * 0))
+        assert np.isnan(np.frombuffer(blind.data, np.float32)).all()
+
+        probe.diagnostic("no image has come")
+        (again,) = probe.one_frame(["/depth/image"], lambda: send(IMAGE[..., ::-1], "bgr8"))
+        assert again.data == clean.data
+    assert node.returncode == 0
+
+
+def test_compressed_images_a_latched_camera_info_and_changing_parameters(probe, tiny_model):
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    probe.node.create_publisher(CameraInfo, "/front/camera_info", latched).publish(
+        camera_info_message(header(), CAMERA)
+    )
+    images = probe.node.create_publisher(CompressedImage, "/front/image/compressed", 1)
+
+    def send():
+        images.publish(CompressedImage(header=header(), format="png", data=cv2.imencode(".png", IMAGE)[1].tobytes()))
+
+    def change(**values):
+        parameters = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
+        request = SetParametersAtomically.Request(parameters=parameters)
+        return probe.call(SetParametersAtomically, "/perception/set_parameters_atomically", request).result
+
+    probe.listen("/depth/image", Image)
+    probe.listen("/depth/camera_info", CameraInfo)
+    with running(*command(model=tiny_model, image_topic="/front/image", compressed="true", max_rate=30)):
+        assert probe.one_frame(["/depth/image"], send)[0].header.frame_id == "lens"
+        assert "cloud_stride" in change(frame_id="never", cloud_stride=0).reason
+        assert not change(backend="cuda").successful
+        assert probe.one_frame(["/depth/image"], send)[0].header.frame_id == "lens"
+
+        assert change(depth_encoding="16UC1", max_width=80, frame_id="optical").successful
+        probe.wait_for(lambda: probe.received["/depth/image"][-1].width == 80, send)
+        depth, info = probe.one_frame(["/depth/image", "/depth/camera_info"], send)
+        assert (depth.encoding, depth.step, depth.header.frame_id, info.k[0]) == ("16UC1", 160, "optical", 65)
+
+        request = DescribeParameters.Request(names=["max_rate"])
+        (described,) = probe.call(DescribeParameters, "/perception/describe_parameters", request).descriptors
+        assert (described.type, "frames" in described.description) == (Parameter.Type.DOUBLE.value, True)
+
+
+def test_a_qos_mismatch_is_named(probe, tiny_model):
+    override = {"qos_overrides./camera/image_raw.subscription.reliability": "reliable"}
+    with running(*command(model=tiny_model, **override)):
+        status, _ = probe.diagnostic("QoS mismatch", camera_of(probe))
+    assert "/camera/image_raw" in status.message
+
+
+@pytest.mark.parametrize(
+    ("parameters", "cause"),
+    [
+        ({"max_rat": 5}, "did you mean 'max_rate'?"),
+        ({"hfov_deg": 200}, "hfov_deg: Input should be less than 180"),
+        ({"model": "missing"}, "model 'missing' is not a file"),
+        ({"calibration": "missing.yaml"}, "cannot read missing.yaml"),
+    ],
+)
+def test_a_bad_parameter_is_one_clear_error(parameters, cause):
+    done = subprocess.run(command(**parameters), capture_output=True, text=True, timeout=PATIENCE_SECONDS)
+    assert done.returncode == 1
+    assert cause in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_launch_arguments_override_the_parameter_file_and_defaults_do_not(probe, tiny_model, tmp_path):
+    file = tmp_path / "parameters.yaml"
+    file.write_text("/**/perception:\n  ros__parameters: {depth_encoding: 16UC1, max_width: 40}\n")
+    arguments = {"source": write_image(tmp_path / "a.png", IMAGE), "hfov_deg": 60, "model": tiny_model}
+    arguments |= {"params_file": file, "max_width": 80, "namespace": "robot/front"}
+    probe.listen("/robot/front/depth/image", Image)
+    with running("ros2", "launch", "psd_perception", "camera.launch.py", *(f"{k}:={v}" for k, v in arguments.items())):
+        (depth,) = probe.one_frame(["/robot/front/depth/image"])
+    assert (depth.encoding, depth.width) == ("16UC1", 80)

@@ -1,0 +1,151 @@
+"""Every way of running the shipped model, against FP32 torch on a real photograph."""
+
+import logging
+import os
+import signal
+
+import cv2
+import numpy as np
+import pytest
+import torch
+
+from psd_perception.errors import PsdError
+from psd_perception.geometry.normals import unit
+from psd_perception.runtime import cpu, selection
+from psd_perception.runtime.checkpoint import Checkpoint
+from psd_perception.runtime.engine_builder import build_engine
+from psd_perception.runtime.export import export_onnx
+from psd_perception.runtime.graph import InferenceGraph
+from support import photograph
+
+SHAPE = (288, 384)
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
+
+
+def image_of(shape):
+    return cv2.resize(photograph()[0], shape[::-1], interpolation=cv2.INTER_AREA)
+
+
+def run_torch(shape, half=False):
+    graph = InferenceGraph(Checkpoint.open("standard"), shape, half)
+    return {name: output.numpy() for name, output in graph(torch.from_numpy(image_of(shape))).items()}
+
+
+def assert_agrees(outputs, expected, tolerance):
+    assert {k: (v.shape, v.dtype) for k, v in outputs.items()} == {k: (v.shape, v.dtype) for k, v in expected.items()}
+    assert np.abs(outputs["depth"] / expected["depth"] - 1).mean() < tolerance
+    assert np.abs(unit(outputs["normals"]) - unit(expected["normals"])).mean() < tolerance
+    assert (outputs["labels"] != expected["labels"]).mean() < 3 * tolerance
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return run_torch(SHAPE)
+
+
+@pytest.fixture(scope="module")
+def fp16_onnx():
+    return export_onnx(Checkpoint.open("standard"), SHAPE, half=True)
+
+
+def test_cpu_agrees_at_every_input_shape(standard):
+    for shape in standard.spec.input_shapes:
+        assert_agrees(standard.backend.run(image_of(shape)), run_torch(shape), 0.02)
+
+
+def test_outputs_outlive_the_next_run(standard):
+    first = standard.backend.run(image_of(SHAPE))["depth"]
+    kept = first.copy()
+    standard.backend.run(np.zeros((*SHAPE, 3), np.uint8))
+    np.testing.assert_array_equal(first, kept)
+
+
+def test_the_fp16_graph_agrees(fp16_onnx, reference):
+    # In FP32 arithmetic, as on a processor without BF16. The next test has FP16 arithmetic.
+    core = cpu.import_openvino().Core()
+    compiled = core.compile_model(core.read_model(fp16_onnx), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    assert len(fp16_onnx) < 55e6
+    assert_agrees(cpu.make_runner(compiled, list(reference))(image_of(SHAPE)), reference, 0.003)
+
+
+def test_fp16_arithmetic_does_not_overflow(reference):
+    assert_agrees(run_torch(SHAPE, half=True), reference, 0.005)
+
+
+def test_tensorrt_builds_the_shipped_model(fp16_onnx, caplog):
+    trt = pytest.importorskip("tensorrt_rtx")
+    with caplog.at_level(logging.INFO):
+        assert len(build_engine(trt, fp16_onnx)) > 40e6
+    assert "TensorRT: " in caplog.text
+
+
+def test_ctrl_c_stops_an_engine_build(fp16_onnx, monkeypatch):
+    trt = pytest.importorskip("tensorrt_rtx")
+    monkeypatch.setattr(
+        "psd_perception.runtime.engine_builder.log.info", lambda *_: os.kill(os.getpid(), signal.SIGINT)
+    )
+    with pytest.raises(KeyboardInterrupt):
+        build_engine(trt, fp16_onnx)
+
+
+def test_tensorrt_says_why_it_cannot_read_a_graph():
+    with pytest.raises(PsdError, match="cannot read the graph"):
+        build_engine(pytest.importorskip("tensorrt_rtx"), b"no graph")
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", ["cuda", "tensorrt"])
+def test_gpu_backends_agree(name, reference):
+    if name == "tensorrt":
+        pytest.importorskip("tensorrt")
+    backend = selection.open_backend(Checkpoint.open("standard"), name)
+    outputs = backend.run(image_of(SHAPE))
+    backend.run(np.zeros((*SHAPE, 3), np.uint8))
+    assert_agrees(outputs, reference, 0.005)
+
+
+def test_a_backend_can_give_the_encoders_features(tiny_model):
+    checkpoint, image = Checkpoint.open(tiny_model), image_of((64, 96))
+    features = selection.open_backend(checkpoint, "cpu", features=True).run(image)["features"]
+    expected = InferenceGraph(checkpoint, (64, 96), features=True)(torch.from_numpy(image))["features"]
+    assert features.shape == (384, 4, 6)
+    np.testing.assert_allclose(features, expected, atol=0.15)
+
+
+@pytest.mark.parametrize("name", ["cuda", "tensorrt"])
+def test_a_named_backend_never_falls_back(name, tiny_model, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(PsdError, match=f"backend {name} cannot start"):
+        selection.open_backend(Checkpoint.open(tiny_model), name)
+
+
+@pytest.mark.parametrize("has_gpu", [False, True])
+def test_auto_says_what_it_took_and_warns_of_an_unused_gpu(has_gpu, tiny_model, monkeypatch, caplog):
+    monkeypatch.setattr(selection, "has_nvidia_gpu", lambda: has_gpu)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with caplog.at_level(logging.INFO):
+        assert selection.open_backend(Checkpoint.open(tiny_model)).name == "cpu"
+    assert "backend cpu (no" in caplog.text
+    assert ("GPU is left unused" in caplog.text) == has_gpu
+
+
+def test_a_warm_start_opens_no_socket_and_loads_no_torch_or_telemetry(standard, run_python, tmp_path):
+    printed = run_python(
+        """
+import sys
+def refuse(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto", "os.fork"):
+        print(event)
+        raise OSError(event)
+sys.addaudithook(refuse)
+import numpy as np
+from psd_perception.data.frame import Frame
+from psd_perception.pipeline.pipeline import Pipeline
+Pipeline.open(backend="cpu").run(Frame(np.zeros((48, 64, 3), np.uint8))).labels
+print([name for name in ("torch", "openvino", "openvino_telemetry", "onnxruntime") if sys.modules.get(name)])
+""",
+        HOME=str(tmp_path),
+        CI="",
+    )
+    assert printed == "['openvino']\n"
+    assert not (tmp_path / "intel").exists()

@@ -1,4 +1,4 @@
-# The recipe of the shipped model. docs/training.md explains each setting.
+# The second of the shipped model's two runs. It starts from the result of standard_start.yaml.
 network:
   encoder: vit_small_patch14_dinov2.lvd142m
   widths: [128, 64, 32]
@@ -11,9 +11,22 @@ network:
     clothes, ceiling, books, refrigerator, television, paper, towel, shower curtain, box, whiteboard,
     person, night stand, toilet, sink, lamp, bathtub, bag, other structure, other furniture, other prop,
   ]
+augmentation:
+  zoom: [0.66, 1.03, 1.6]
+  roll_deg: 2.0
+  strong_roll_share: 0.07
+  low_camera_share: 0.06
+  close_up_share: 0.04
+  other_shapes_share: 0.1
+  roughness: 0.4
 schedule:
-  steps: 8000
-  minutes: 115
+  steps: 4000
+  minutes: 51
   batch_size: 4
-  learning_rate: 0.0012
-  encoder_learning_rate: 0.00007
+  learning_rate: 0.0005
+  encoder_learning_rate: 0.000025
+  encoder_rewind: 0.55
+  freeze_statistics_at: 0
+  far_emphasis: 0.6
+  drop_path: 0.05
+  seed: 1

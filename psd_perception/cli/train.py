@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="bf16",
         help="bf16 is slow on hardware that lacks it; take fp16 on such a GPU, and fp32 on such a CPU (%(default)s)",
     )
+    parser.add_argument("--start", metavar="MODEL", help="go on from this model, and not from a pretrained encoder")
     parser.add_argument("--workers", type=int, default=0, help="processes that prepare batches (%(default)s)")
     parser.add_argument("--compact", action="store_true", help="store the model's weights in 8 bits")
 
@@ -37,11 +38,21 @@ def run(options: argparse.Namespace) -> int:
     if model_path.exists() and not (options.out / "state.safetensors").exists():
         raise PsdError(f"{model_path} exists, and there is no run to resume beside it; choose another --out")
 
+    start = Checkpoint.open(options.start) if options.start else None
+
     from psd_perception.training.loop import train
 
-    network, progress = train(recipe, samples, options.out, options.precision.replace("fp32", "no"), options.workers)
+    network, progress = train(
+        recipe, samples, options.out, options.precision.replace("fp32", "no"), options.workers, start
+    )
     weights = {name: value.numpy() for name, value in network.state_dict().items()}
-    summary = {"steps": progress.step, "minutes": round(progress.seconds / 60, 1), "frames": len(samples)}
+    summary: dict[str, object] = {
+        "steps": progress.step,
+        "minutes": round(progress.seconds / 60, 1),
+        "frames": len(samples),
+    }
+    if start:
+        summary["start"] = {"recipe": start.recipe, "training": start.training}
     save_checkpoint(model_path, weights, resolved, summary, options.compact)
     print(f"wrote {model_path} after {progress.step} steps")
     return 0

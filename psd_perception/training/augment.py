@@ -21,7 +21,7 @@ def augment(sample: Sample, shape: Shape, settings: Augmentation, rng: np.random
     view = _random_view(sample, shape, settings, rng)
     if settings.photometric:
         padding = cv2.inRange(view.image, np.array(PADDING_RGB), np.array(PADDING_RGB))
-        cv2.copyTo(_degrade(view.image, rng), ~cv2.medianBlur(padding, 3), view.image)
+        cv2.copyTo(_degrade(view.image, settings.roughness, rng), ~cv2.medianBlur(padding, 3), view.image)
     return view
 
 
@@ -78,23 +78,23 @@ def _close_pose(sample: Sample, rng: np.random.Generator) -> tuple[np.ndarray, n
     return _rotation(-np.arctan(ray[1]) * 0.7, np.arctan(ray[0]) * 0.7, 0), ray * advance
 
 
-def _degrade(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _degrade(image: np.ndarray, roughness: float, rng: np.random.Generator) -> np.ndarray:
     """White balance, exposure, grey images, motion blur, defocus, dim light and a blank frame."""
-    saturation = 0.0 if rng.random() < 0.06 else rng.uniform(0.65, 1.35)
+    saturation = 0.0 if rng.random() < 0.06 * roughness else rng.uniform(0.65, 1.35)
     colour = saturation * np.eye(3) + (1 - saturation) * np.array([0.299, 0.587, 0.114])
     image = cv2.transform(image, colour * np.exp(rng.normal(0, 0.06, 3)))
-    dim = rng.random() < 0.08
+    dim = rng.random() < 0.08 * roughness
     gain = rng.uniform(0.2, 0.5) if dim else np.exp(rng.normal(0, 0.15))
     curve = 255 * gain * np.linspace(0, 1, 256) ** np.exp(rng.normal(0, 0.18))
     image = cv2.LUT(image, curve.clip(0, 255).astype(np.uint8))
     blur = rng.random()
-    if blur < 0.12:
+    if blur < 0.12 * roughness:
         reach, streak = rng.integers(-5, 6, 2), np.zeros((11, 11), np.float32)
         cv2.line(streak, tuple((5 - reach).tolist()), tuple((5 + reach).tolist()), (1.0,))
         image = cv2.filter2D(image, -1, streak / streak.sum())
-    elif blur < 0.24:
+    elif blur < 0.24 * roughness:
         image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.5))
-    if dim or rng.random() < 0.1:
+    if dim or rng.random() < 0.1 * roughness:
         noise = rng.standard_normal((*image.shape[:2], 1), np.float32) * rng.uniform(1, 5)
         image = (image + noise).clip(0, 255).astype(np.uint8)
     if rng.random() < 0.15:

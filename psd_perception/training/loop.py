@@ -15,7 +15,9 @@ from psd_perception.data.nyuv2 import Nyuv2
 from psd_perception.errors import PsdError
 from psd_perception.files import write_atomically
 from psd_perception.network.model import PsdNetwork
+from psd_perception.runtime.checkpoint import Checkpoint
 from psd_perception.training.batches import Batches
+from psd_perception.training.initial import initial_network
 from psd_perception.training.losses import task_losses
 from psd_perception.training.recipe import Recipe, Schedule
 from psd_perception.training.state import Progress, load_state, save_state
@@ -50,14 +52,19 @@ def share_done(progress: Progress, schedule: Schedule) -> float:
     return max(progress.step / schedule.steps, by_time)
 
 
-def train(recipe: Recipe, samples: Nyuv2, folder: Path, precision: str, workers: int) -> tuple[PsdNetwork, Progress]:
+def train(
+    recipe: Recipe, samples: Nyuv2, folder: Path, precision: str, workers: int, start: Checkpoint | None = None
+) -> tuple[PsdNetwork, Progress]:
     """Trains to the end of the schedule, going on from the state in `folder` if there is one."""
     schedule, state_path = recipe.schedule, folder / "state.safetensors"
     accelerator = Accelerator(mixed_precision=precision)
     if accelerator.num_processes > 1:
         raise PsdError("training runs in one process; start it without torchrun")
     torch.manual_seed(schedule.seed)
-    network = PsdNetwork(recipe.network, schedule.pretrained and not state_path.exists(), schedule.drop_path)
+    if state_path.exists():
+        network = PsdNetwork(recipe.network, drop_path=schedule.drop_path)
+    else:
+        network = initial_network(recipe, start)
     network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if accelerator.device.type == "cpu":
         # At a few hundred tokens, torch's fused CPU attention is slower than two matrix products.
@@ -77,7 +84,7 @@ def train(recipe: Recipe, samples: Nyuv2, folder: Path, precision: str, workers:
         for batch in loader:
             done = share_done(progress, schedule)
             bar.update(min(int(100 * done), 100) - bar.n)
-            if done >= 1:
+            if done >= schedule.stop_at:
                 break
             for group in optimiser.param_groups:
                 group["lr"] = group["peak_lr"] * min(0.02 + done / WARM_UP_SHARE, 1 - done)
@@ -85,7 +92,7 @@ def train(recipe: Recipe, samples: Nyuv2, folder: Path, precision: str, workers:
                 norm.train(done < schedule.freeze_statistics_at)
             torch.manual_seed(hash((schedule.seed, progress.step)))
             batch = {name: value.to(accelerator.device) for name, value in batch.items()}
-            losses = task_losses(model(batch["image"]), batch, class_weights)
+            losses = task_losses(model(batch["image"]), batch, class_weights, schedule.far_emphasis)
             total = torch.stack(list(losses.values())).sum()
             if not total.isfinite():
                 raise PsdError(f"the loss is not finite at step {progress.step}; lower the learning rates")

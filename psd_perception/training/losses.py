@@ -22,12 +22,12 @@ def _at_scale_of(predicted: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
     return pooled.nan_to_num(), pooled[:, :1].isfinite()
 
 
-def depth_loss(predicted: Tensor, truth: Tensor) -> Tensor:
+def depth_loss(predicted: Tensor, truth: Tensor, far_emphasis: float) -> Tensor:
     truth, known = _at_scale_of(predicted, truth)
     error, log_spread = (predicted[:, :1] - truth) * known, predicted[:, 1:]
     # A frame's scale is ambiguous, and its shape is not: the shape gets a term of its own.
     frame_bias = error.sum((2, 3), keepdim=True) / known.sum((2, 3), keepdim=True).clamp(min=1)
-    loss = _masked_mean(error.abs() + (error - frame_bias).abs(), known)
+    loss = _masked_mean(error.abs() + (error - frame_bias).abs(), known * torch.exp(far_emphasis * truth))
     for stride in EDGE_STRIDES:
         sparse, sparse_known = error[..., ::stride, ::stride], known[..., ::stride, ::stride]
         for axis in (2, 3):
@@ -60,13 +60,17 @@ def normal_loss(predicted: Tensor, truth: Tensor) -> Tensor:
     return _masked_mean((chord.square().sum(1, keepdim=True) + 1e-4).sqrt(), known)
 
 
-def task_losses(scales: list[Prediction], batch: Batch, class_weights: Tensor) -> dict[str, Tensor]:
+def task_losses(
+    scales: list[Prediction], batch: Batch, class_weights: Tensor, far_emphasis: float = 0
+) -> dict[str, Tensor]:
     """Each task's weighted loss, summed over the scales."""
 
     def loss(task: str, predicted: Tensor) -> Tensor:
         if task == "labels":
             return label_loss(predicted, batch[task], class_weights)
-        return {"depth": depth_loss, "normals": normal_loss}[task](predicted, batch[task])
+        if task == "depth":
+            return depth_loss(predicted, batch[task], far_emphasis)
+        return normal_loss(predicted, batch[task])
 
     return {
         task: TASK_WEIGHTS[task]

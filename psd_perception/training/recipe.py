@@ -16,12 +16,16 @@ class Augmentation(Settings):
     close_up_share: float = Field(0.08, ge=0, le=1)
     other_shapes_share: float = Field(0.15, ge=0, le=1)
     photometric: bool = True
+    # Multiplies the shares of grey, dim, blurred and noisy images.
+    roughness: NonNegativeFloat = 1.0
 
 
 class Schedule(Settings):
     steps: PositiveInt = 8000
     # A budget of training time. The schedule shrinks to fit it if the steps would take longer.
     minutes: PositiveFloat | None = None
+    # Ends the run at this share of its schedule, for a model that another run will start from.
+    stop_at: float = Field(1.0, gt=0, le=1)
     batch_size: PositiveInt = 4
     learning_rate: PositiveFloat = 1.5e-3
     encoder_learning_rate: PositiveFloat = 6e-5
@@ -32,6 +36,11 @@ class Schedule(Settings):
     # From this share of the run on, batch norms keep their statistics. A small batch's own would
     # cancel what tells a large room from a small one.
     freeze_statistics_at: float = Field(0.37, ge=0, le=1)
+    # When starting from a model: how far to move its encoder back to the pretrained weights first.
+    # A long run wears away general features, and this restores them.
+    encoder_rewind: float = Field(0.0, ge=0, le=1)
+    # Depth errors are weighted by the distance to this power.
+    far_emphasis: NonNegativeFloat = 0.0
     pretrained: bool = True
     seed: NonNegativeInt = 0
 

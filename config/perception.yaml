@@ -14,3 +14,20 @@
     max_width: 1920
     depth_encoding: 32FC1
     cloud_stride: 2
+    stabilise: true
+    max_depth_error: 0.18
+
+    # Where the floor is, and true ranges: see docs/slam-and-navigation.md.
+    base_frame: ""
+    base_height: 0.0
+    camera_height: 0.0
+    camera_pitch: 0.0
+    floor_scale: true
+    range_scan_topic: ""
+    range_cloud_topic: ""
+
+    obstacle_min_height: 0.1
+    obstacle_max_height: 1.5
+    obstacle_max_range: 3.5
+    scan_margin: 1.0
+    voxel_size: 0.05

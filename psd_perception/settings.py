@@ -13,9 +13,9 @@ from psd_perception.errors import PsdError
 SettingsT = TypeVar("SettingsT", bound="Settings")
 
 
-def describe_unknown(name: str, known: Iterable[str]) -> str:
+def describe_unknown(name: str, known: Iterable[str], kind: str = "setting") -> str:
     nearest = difflib.get_close_matches(name, list(known), n=1)
-    return f"unknown setting '{name}'" + (f"; did you mean '{nearest[0]}'?" if nearest else "")
+    return f"unknown {kind} '{name}'" + (f"; did you mean '{nearest[0]}'?" if nearest else "")
 
 
 def read_yaml(path: Path) -> Any:

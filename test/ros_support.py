@@ -8,6 +8,7 @@ import time
 from collections import defaultdict
 
 import rclpy
+from ament_index_python import get_package_prefix
 from diagnostic_msgs.msg import DiagnosticArray
 
 from psd_perception.data.encodings import stamp_ns
@@ -72,6 +73,11 @@ class Probe:
         future = client.call_async(request)
         self.wait_for(future.done)
         return future.result()
+
+
+def node_command(**parameters):
+    node = f"{get_package_prefix('psd_perception')}/lib/psd_perception/perception_node"
+    return [node, "--ros-args", *(word for name, value in parameters.items() for word in ("-p", f"{name}:={value}"))]
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@ import numpy as np
 import yaml
 
 from psd_perception.geometry.camera import Camera
+from psd_perception.geometry.rigid import to_pose
 from psd_perception.network.spec import NetworkSpec
 from psd_perception.runtime.backend import Backend
 
@@ -66,6 +67,54 @@ def room(camera, height=1.3, wall=4.0):
     normals = np.where(is_floor[..., None], [0, -1, 0], [0, 0, -1]).astype(np.float32)
     image = texture(*depth.shape) // 4 + np.where(is_floor[..., None], [150, 60, 20], [40, 120, 180]).astype(np.uint8)
     return image, depth, (1 + is_floor).astype(np.uint8), normals
+
+
+class Scene:
+    """A textured room of boxes, ray cast for any pose. The world has x ahead, y left and z up."""
+
+    def __init__(self, wall=5.0):
+        self.room, self.boxes = np.array([[-1, -3, 0], [wall, 3, 3.0]]), []
+        coarse = np.random.default_rng(1).integers(0, 256, (48, 48, 3), np.uint8)
+        self.paper = cv2.resize(coarse, (768, 768), interpolation=cv2.INTER_CUBIC)
+
+    @staticmethod
+    def pose(x=0.0, y=0.0, height=1.0, pitch=0.25, yaw=0.0):
+        pose = np.eye(4)
+        turn = cv2.Rodrigues(np.array([0, 0, yaw], float))[0] @ cv2.Rodrigues(np.array([0, pitch, 0], float))[0]
+        pose[:3, :3], pose[:3, 3] = turn @ [[0, 0, 1], [-1, 0, 0], [0, -1, 0]], (x, y, height)
+        return pose
+
+    def render(self, camera, pose):
+        """The image, depth, labels (1 wall, 2 floor, 3 box) and normals."""
+        rays = camera.points(np.ones((camera.height, camera.width), np.float32)) @ pose[:3, :3].T + 1e-9
+        exits = np.maximum(*((corner - pose[:3, 3]) / rays for corner in self.room))
+        depth, axis, origin = exits.min(-1), exits.argmin(-1), np.zeros_like(rays)
+        labels = np.where((axis == 2) & (rays[..., 2] < 0), 2, 1)
+        for box in np.array(self.boxes):
+            near, far = np.sort([(corner - pose[:3, 3]) / rays for corner in box], 0)
+            hit = (near.max(-1) < far.min(-1)) & (near.max(-1) > 0) & (near.max(-1) < depth)
+            depth[hit], axis[hit], labels[hit], origin[hit] = near.max(-1)[hit], near.argmax(-1)[hit], 3, box[0]
+        spots = (pose[:3, 3] + rays * depth[..., None] - origin) @ [[1, 0.3], [1, 0], [0, 1]] * 90 % 767
+        image = cv2.remap(self.paper, spots.astype(np.float32), None, cv2.INTER_LINEAR)
+        normals = (-np.sign(rays) * np.eye(3)[axis]) @ pose[:3, :3]
+        return image, depth.astype(np.float32), labels.astype(np.uint8), normals.astype(np.float32)
+
+
+def write_tum(folder, frames=6):
+    """A short walk through a Scene."""
+    camera, scene, lists = Camera.centred(160, 120, 130), Scene(wall=3.5), {"rgb": "", "depth": "", "groundtruth": ""}
+    scene.boxes = [[(2, 0.2, 0), (2.5, 0.8, 0.7)]]
+    for index in range(frames):
+        stamp, pose = f"{100 + index / 10:.6f}", Scene.pose(0.02 * index, 0.003 * index**2, 1 + 0.01 * (index % 2))
+        image, depth, _, _ = scene.render(camera, pose)
+        for kind, content in (("rgb", image), ("depth", np.rint(depth * 5000).astype(np.uint16))):
+            write_image(folder / kind / f"{stamp}.png", content)
+            lists[kind] += f"{stamp} {kind}/{stamp}.png\n"
+        lists["groundtruth"] += f"{stamp} {' '.join(map(str, to_pose(pose)))}\n"
+    for name, text in lists.items():
+        (folder / f"{name}.txt").write_text(text)
+    write_calibration(folder / "camera.yaml", camera)
+    return folder
 
 
 def write_nyuv2(root, frames=2):

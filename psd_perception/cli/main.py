@@ -5,17 +5,18 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from psd_perception.cli import bench, doctor, export, infer, train
+from psd_perception.cli import bench, convert, doctor, eval, export, infer, train
 from psd_perception.errors import PsdError
 
 INTERRUPTED = 130
 EXTRAS = {"accelerate": "train", "tensorboard": "train", "transformers": "bench"}
+EXTRAS |= {"jinja2": "eval", "matplotlib": "eval", "evo": "slam", "open3d": "slam"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser("psd", description="Metric depth, labels and normals from one camera.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (infer, doctor, export, bench, train):
+    for module in (infer, eval, convert, doctor, export, bench, train):
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)

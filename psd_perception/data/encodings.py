@@ -1,11 +1,12 @@
 """Decodes sensor_msgs/Image and CompressedImage, whether they come from rclpy or from a bag."""
 
+import struct
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from psd_perception.data.images import check_size, decode_image, to_bytes
+from psd_perception.data.images import check_size, decode_image, decode_map, to_bytes, to_metres
 from psd_perception.errors import PsdError
 
 
@@ -44,8 +45,13 @@ LAYOUTS |= {
 }
 
 
+DEPTH_LAYOUTS = {"16uc1": Layout(1, 2, None), "32fc1": Layout(1, 4, None)}
+SAMPLE_TYPES = {1: "u1", 2: "u2", 4: "f4"}
+COMPRESSED_DEPTH_HEADER = struct.Struct("<iff")  # the format, and the two constants of its inverse depth
+
+
 def is_depth_encoding(encoding: str) -> bool:
-    return encoding.lower().startswith(("16uc1", "32fc1"))
+    return encoding.lower().startswith(tuple(DEPTH_LAYOUTS))
 
 
 def stamp_ns(message: Any) -> int:
@@ -67,6 +73,22 @@ def decode_message(message: Any) -> np.ndarray:
     return samples if layout.to_rgb is None else cv2.cvtColor(samples, layout.to_rgb)
 
 
+def decode_depth_message(message: Any) -> np.ndarray:
+    """float32 metres, with NaN where unknown."""
+    if not hasattr(message, "format"):
+        check_size(message.width, message.height)
+        if message.encoding.lower() not in DEPTH_LAYOUTS:
+            raise PsdError(f"a depth image is 16UC1 or 32FC1, not '{message.encoding}'")
+        return to_metres(_samples(message, DEPTH_LAYOUTS[message.encoding.lower()])[..., 0])
+    if "compressedDepth" not in message.format:
+        return to_metres(decode_map(message.data))
+    samples = decode_map(message.data[COMPRESSED_DEPTH_HEADER.size :])
+    if message.format.lower().startswith("16uc1"):
+        return to_metres(samples)
+    _, gain, offset = COMPRESSED_DEPTH_HEADER.unpack_from(message.data)
+    return to_metres(np.where(samples > 0, gain / (samples - np.float32(offset)), 0).astype(np.float32))
+
+
 def _samples(message: Any, layout: Layout) -> np.ndarray:
     width, height, step = message.width, message.height, message.step
     described = f"a {width}x{height} {message.encoding} image"
@@ -80,6 +102,6 @@ def _samples(message: Any, layout: Layout) -> np.ndarray:
     if len(message.data) < (rows - 1) * step + row_bytes:
         raise PsdError(f"{described} with step {step} needs {rows * step} bytes, but has {len(message.data)}")
     packed = np.ascontiguousarray(np.ndarray((rows, row_bytes), np.uint8, message.data, strides=(step, 1)))
-    if layout.sample_bytes == 2:
-        packed = packed.view(">u2" if message.is_bigendian else "<u2").astype(np.uint16, copy=False)
+    kind = SAMPLE_TYPES[layout.sample_bytes]
+    packed = packed.view((">" if message.is_bigendian else "<") + kind).astype(kind, copy=False)
     return packed.reshape(rows, width, layout.channels)

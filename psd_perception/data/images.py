@@ -31,6 +31,14 @@ def to_bytes(samples: np.ndarray) -> np.ndarray:
     return (samples >> (bits + bits % 2 - 8)).astype(np.uint8)
 
 
+def to_metres(samples: np.ndarray, units_per_metre: float = 1000) -> np.ndarray:
+    """A depth image as float32 metres, with NaN where it is unknown. Floats are taken to be metres already."""
+    if samples.ndim != 2 or samples.dtype not in (np.uint16, np.float32):
+        raise PsdError("a depth image has one channel of 16-bit integers or 32-bit floats")
+    metres = samples / np.float32(units_per_metre) if samples.dtype == np.uint16 else samples
+    return np.where((metres > 0) & (metres < np.inf), metres, np.float32(np.nan))
+
+
 def _decode(content: bytes | np.ndarray, flags: int) -> np.ndarray:
     try:
         # Reads the header alone, so an oversized image is refused before it takes any memory.
@@ -55,10 +63,14 @@ def read_image(path: Path) -> np.ndarray:
         return decode_image(path.read_bytes())
 
 
-def read_map(path: Path) -> np.ndarray:
+def decode_map(content: bytes | np.ndarray) -> np.ndarray:
     """A depth or label image, with the values that it was stored with."""
+    return _decode(content, cv2.IMREAD_UNCHANGED)
+
+
+def read_map(path: Path) -> np.ndarray:
     with naming(path):
-        return _decode(path.read_bytes(), cv2.IMREAD_UNCHANGED)
+        return decode_map(path.read_bytes())
 
 
 def encode_png(image: np.ndarray) -> bytes:

@@ -1,12 +1,13 @@
 """NYU Depth v2 (Silberman et al., ECCV 2012), in the folder layout of docs/training.md."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from psd_perception.data.images import read_image, read_map
+from psd_perception.data.images import read_image, read_map, to_metres
 from psd_perception.data.sample import Sample
 from psd_perception.errors import PsdError
 from psd_perception.geometry.camera import Camera
@@ -36,23 +37,28 @@ class Nyuv2:
     def __len__(self) -> int:
         return len(self.names)
 
-    def __getitem__(self, index: int) -> Sample:
-        name, geometry, edge = self.names[index], self.geometry[index], WHITE_BORDER
-        # No real camera has the white border, so the network must not learn its scale from it.
-        inner = read_image(self.root / "rgb" / f"{name}.jpg")[edge:-edge, edge:-edge]
-        image = cv2.copyMakeBorder(inner, edge, edge, edge, edge, cv2.BORDER_REPLICATE)
-        millimetres = read_map(self.root / "depth" / f"{name}.png")[MEASURED]
-        depth = np.full(image.shape[:2], np.nan, np.float32)
-        depth[MEASURED] = np.where(millimetres > 0, millimetres * np.float32(0.001), np.nan)
-        depth = cv2.resize(depth, TRUTH_SIZE, interpolation=cv2.INTER_AREA)
-        labels = read_map(self.root / "label40" / f"{name}.png")
+    def original(self, index: int) -> Sample:
+        """The frame as it is stored, for scoring. The data set has no normals."""
+        name, geometry = self.names[index], self.geometry[index]
         right, forward, up = geometry["Rtilt"][2]
         return Sample(
-            image=image,
+            image=read_image(self.root / "rgb" / f"{name}.jpg"),
             camera=self.camera,
-            depth=depth,
-            labels=cv2.resize(labels, TRUTH_SIZE, interpolation=cv2.INTER_NEAREST),
-            normals=fit_normals(depth, self.camera.resized(*TRUTH_SIZE), NORMAL_WINDOW),
+            depth=to_metres(read_map(self.root / "depth" / f"{name}.png")),
+            labels=read_map(self.root / "label40" / f"{name}.png"),
+            normals=np.empty((0, 0, 3), np.float32),
             up=np.array([right, -up, forward]),
             camera_height=geometry["camera_height"],
         )
+
+    def __getitem__(self, index: int) -> Sample:
+        """The frame as it is trained on."""
+        stored, edge = self.original(index), WHITE_BORDER
+        # No real camera has the white border, so the network must not learn its scale from it.
+        image = cv2.copyMakeBorder(stored.image[edge:-edge, edge:-edge], edge, edge, edge, edge, cv2.BORDER_REPLICATE)
+        depth = np.full_like(stored.depth, np.nan)
+        depth[MEASURED] = stored.depth[MEASURED]
+        depth = cv2.resize(depth, TRUTH_SIZE, interpolation=cv2.INTER_AREA)
+        labels = cv2.resize(stored.labels, TRUTH_SIZE, interpolation=cv2.INTER_NEAREST)
+        normals = fit_normals(depth, self.camera.resized(*TRUTH_SIZE), NORMAL_WINDOW)
+        return replace(stored, image=image, depth=depth, labels=labels, normals=normals)

@@ -4,7 +4,7 @@ COMPRESSED_SUFFIX = "/compressed"
 
 
 def camera_info_beside(image_topic: str) -> str:
-    namespace, slash, _ = image_topic.removesuffix(COMPRESSED_SUFFIX).rpartition("/")
+    namespace, slash, _ = image_topic.removesuffix(COMPRESSED_SUFFIX).removesuffix("/compressedDepth").rpartition("/")
     return f"{namespace}{slash}camera_info"
 
 

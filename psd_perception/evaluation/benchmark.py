@@ -5,6 +5,7 @@ import platform
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,7 +25,7 @@ Result = TypeVar("Result")
 REPORT_VERSION = 1
 FRAMES_HELD = 20
 WARM_UP_ROUNDS = 3
-CLOUD_STRIDE = 2  # the node's default
+FRAME_PERIOD_NS = 10**8
 # Thread pools spin for a moment after their work, which would be charged to the next entry.
 SETTLE_SECONDS = 0.25
 
@@ -46,7 +47,7 @@ def take_frames(source: Source, calibration: Calibration | None) -> list[Frame]:
 
 def benchmark(pipeline: Pipeline, frames: list[Frame], rounds: int, with_peer: bool) -> dict[str, Any]:
     backend = pipeline.backend
-    network_input = pipeline.run(frames[0]).view.to_network(frames[0].image)
+    network_input = pipeline.infer(frames[0]).network_input
     shape = (network_input.shape[0], network_input.shape[1])
     device = "cpu" if backend.name == "cpu" else "cuda"
     graph = InferenceGraph(backend.checkpoint, shape).to(device)
@@ -67,15 +68,17 @@ def benchmark(pipeline: Pipeline, frames: list[Frame], rounds: int, with_peer: b
         return result
 
     def whole(frame: Frame) -> None:
-        perception = timed("  resize and network", pipeline.run, frame)
+        perception = timed("  resize and network", pipeline.infer, frame)
+        perception = timed("  stabilising", pipeline.refine, perception)
         for task in perception.tasks:
             timed(f"  full-size {task}", getattr, perception, task)
         if "depth" in perception.tasks:
-            timed("  cloud", perception.cloud, CLOUD_STRIDE)
+            timed("  cloud", getattr, perception, "cloud")
 
     times[WHOLE] = []  # first in the table
-    for frame in itertools.islice(itertools.cycle(frames), WARM_UP_ROUNDS + rounds):
-        timed(WHOLE, whole, frame)
+    # To and fro, so that the sequence has no cut, which would spare the stabiliser its work.
+    for number, frame in zip(range(WARM_UP_ROUNDS + rounds), itertools.cycle(frames + frames[::-1]), strict=False):
+        timed(WHOLE, whole, replace(frame, stamp_ns=(number + 1) * FRAME_PERIOD_NS))
         for name, rival in rivals.items():
             timed(name, rival)
             if name == EAGER:

@@ -38,6 +38,8 @@ class NetworkSpec(Settings):
     canonical_focal: PositiveFloat = 312.0
     # The focal lengths that training covers. A view outside them is cropped or shrunk to fit.
     focal_range: tuple[PositiveFloat, PositiveFloat] = (190.0, 560.0)
+    # The nearest depth, in metres, at which the model was validated. Nothing nearer is called free.
+    nearest_range: PositiveFloat = 0.7
     # Class i of this list has the label id i + 1.
     classes: tuple[str, ...] = Field((), max_length=UNKNOWN_LABEL - 1)
     floor_class: str | None = None

@@ -28,11 +28,11 @@ def _caption(panel: np.ndarray, text: str, position: tuple[int, int] = (6, 18)) 
     return panel
 
 
-def _depth_panel(depth: np.ndarray) -> np.ndarray:
+def draw_depth(depth: np.ndarray, title: str = "depth") -> np.ndarray:
     near, far = DEPTH_RANGE_M
     levels = 1 + 254 * np.log(depth.clip(near, far) / near) / np.log(far / near)
     panel = DEPTH_COLOURS.take(np.nan_to_num(levels).astype(np.uint8), axis=0)
-    return _caption(panel, f"depth: red {near:g} m, blue {far:g} m")
+    return _caption(panel, f"{title}: red {near:g} m, blue {far:g} m")
 
 
 def _label_panel(labels: np.ndarray, image: np.ndarray, classes: tuple[str, ...]) -> np.ndarray:
@@ -60,7 +60,7 @@ def draw_overlay(perception: Perception) -> np.ndarray:
     image = cv2.resize(perception.image, size)
     panels = [image]
     if "depth" in perception.tasks:
-        panels.append(_depth_panel(fit(perception.depth)))
+        panels.append(draw_depth(fit(perception.depth)))
     if "labels" in perception.tasks:
         panels.append(_label_panel(fit(perception.labels), image, perception.spec.classes))
     if "normals" in perception.tasks:

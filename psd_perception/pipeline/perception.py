@@ -1,8 +1,8 @@
 """What the pipeline found in one frame. Each result is computed when it is first read."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -11,18 +11,16 @@ from psd_perception.data.frame import Frame
 from psd_perception.errors import PsdError
 from psd_perception.geometry.camera import Camera
 from psd_perception.geometry.cloud import make_cloud
-from psd_perception.geometry.normals import normal_transform, unit
+from psd_perception.geometry.floor import Floor
+from psd_perception.geometry.normals import unit
 from psd_perception.network.spec import UNKNOWN_LABEL, NetworkSpec, Task
+from psd_perception.pipeline.estimate import Estimate
+from psd_perception.pipeline.navigation import Scan, Surroundings
+from psd_perception.pipeline.scale import Scale
+from psd_perception.pipeline.settings import PipelineSettings
 from psd_perception.pipeline.view import View
-from psd_perception.runtime.backend import Outputs
 
 HALF_CONFIDENCE_ERROR_M = 0.25
-GRAZING_COSINE = 0.03
-
-
-@lru_cache(maxsize=4)
-def _unit_rays(camera: Camera) -> np.ndarray:
-    return unit(camera.points(np.ones((camera.height, camera.width), np.float32)))
 
 
 def to_millimetres(depth: np.ndarray) -> np.ndarray:
@@ -33,13 +31,19 @@ def to_millimetres(depth: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Perception:
-    """Every image here has the size of `camera`, and lines up with the frame, distortion included."""
+    """Images have the size of `camera` and line up with the frame, distortion included.
+
+    Those named rgbd are of `rgbd_camera`, which has no distortion.
+    """
 
     frame: Frame
     spec: NetworkSpec
+    settings: PipelineSettings
     view: View
-    outputs: Outputs
-    warning: str | None = None  # why every result is unknown
+    network_input: np.ndarray
+    estimate: Estimate
+    warning: str | None  # why every result is unknown
+    scale: Scale = field(default_factory=Scale)
 
     @property
     def tasks(self) -> tuple[Task, ...]:
@@ -49,6 +53,11 @@ class Perception:
     @property
     def camera(self) -> Camera | None:
         return self.view.output_camera if self.frame.camera else None
+
+    @property
+    def floor(self) -> Floor | None:
+        """Obstacles and the scan need it."""
+        return self.frame.floor or self.settings.mounted_floor
 
     @cached_property
     def image(self) -> np.ndarray:
@@ -60,47 +69,88 @@ class Perception:
     @cached_property
     def depth(self) -> np.ndarray:
         """float32 metres along the optical axis, NaN where unknown."""
-        return self._aligned(self._metric_depth, math.nan)
+        return self._aligned("depth", self.estimate.depth, math.nan)
+
+    @cached_property
+    def trusted_depth(self) -> np.ndarray:
+        """The depth, with NaN also on its edges and where the model doubts it."""
+        return self._aligned("depth", self._trusted_depth, math.nan)
 
     @cached_property
     def confidence(self) -> np.ndarray:
         """uint8: 255 / (1 + e / 0.25 m) for an expected depth error e, and 0 where depth is unknown."""
-        error = self._metric_depth * self.outputs["depth_error"]
-        return self._aligned(np.rint(255 / (1 + error / HALF_CONFIDENCE_ERROR_M)).astype(np.uint8), 0)
+        self._require("depth")
+        error = self.estimate.depth * self.estimate.depth_error
+        return self._aligned("depth", np.rint(255 / (1 + error / HALF_CONFIDENCE_ERROR_M)).astype(np.uint8), 0)
 
     @cached_property
     def labels(self) -> np.ndarray:
         """uint8 class ids from 1, UNKNOWN_LABEL where unknown."""
-        return self._aligned(self._output("labels").astype(np.uint8), UNKNOWN_LABEL, smooth=False)
+        return self._aligned("labels", self.estimate.labels, UNKNOWN_LABEL, smooth=False)
 
     @cached_property
     def normals(self) -> np.ndarray:
         """float32 unit vectors in the optical frame that face the camera, NaN where unknown."""
-        predicted, seen_by = self._output("normals"), self.view.network_camera
-        canonical = Camera.centred(seen_by.width, seen_by.height, self.spec.canonical_focal)
-        normals = unit(cv2.transform(predicted, normal_transform(canonical, seen_by)))
-        # A surface that is seen cannot face away, so such a guess is tipped back past edge-on.
-        rays = _unit_rays(seen_by.resized(normals.shape[1], normals.shape[0]))
-        excess = np.maximum(np.einsum("ijk,ijk->ij", normals, rays) + GRAZING_COSINE, 0)
-        return unit(self._aligned(normals - excess[..., None] * rays, math.nan))
-
-    def cloud(self, stride: int = 1) -> np.ndarray:
-        """An organised cloud of geometry.cloud.POINT, from every `stride`-th row and column."""
-        labels = self.labels if "labels" in self.tasks else np.full(self.depth.shape, UNKNOWN_LABEL, np.uint8)
-        return make_cloud(self.view.output_camera, self.depth, self.image, labels, stride)
+        return unit(self._aligned("normals", self.estimate.normals, math.nan))
 
     @cached_property
-    def _metric_depth(self) -> np.ndarray:
-        # A longer lens shows a thing at the same size from proportionally farther away.
-        focal = math.sqrt(self.view.network_camera.fx * self.view.network_camera.fy)
-        return self._output("depth") * np.float32(focal / self.spec.canonical_focal)
+    def cloud(self) -> np.ndarray:
+        """The trusted depth as an organised cloud of geometry.cloud.POINT, at the settings' stride."""
+        depth = self.trusted_depth
+        labels = self.labels if "labels" in self.tasks else np.full(depth.shape, UNKNOWN_LABEL, np.uint8)
+        return make_cloud(self.view.output_camera, depth, self.image, labels, self.settings.cloud_stride)
 
-    def _output(self, task: Task) -> np.ndarray:
+    @property
+    def rgbd_camera(self) -> Camera:
+        self._require("depth")
+        return self.view.rectified_camera
+
+    @cached_property
+    def rgbd_image(self) -> np.ndarray:
+        return self.view.rectify(self.image)
+
+    @cached_property
+    def rgbd_depth(self) -> np.ndarray:
+        """The trusted depth."""
+        if not self.view.output_camera.is_distorted:
+            return self.trusted_depth
+        return cv2.resize(self._trusted_depth, (self.rgbd_camera.width, self.rgbd_camera.height))
+
+    @cached_property
+    def obstacles(self) -> np.ndarray:
+        """N x 3 points in the optical frame."""
+        return self._surroundings.obstacles()
+
+    @cached_property
+    def scan(self) -> Scan:
+        scan = self._surroundings.scan(self.spec.nearest_range)
+        if self.warning:
+            scan.ranges[:] = np.nan
+        return scan
+
+    @cached_property
+    def _trusted(self) -> np.ndarray:
+        estimate = self.estimate
+        sure = estimate.depth_error < self.settings.max_depth_error
+        return sure & estimate.visible & ~estimate.flying & (self.warning is None)
+
+    @property
+    def _trusted_depth(self) -> np.ndarray:
+        return np.where(self._trusted, self.estimate.depth, np.float32(np.nan))
+
+    @cached_property
+    def _surroundings(self) -> Surroundings:
+        self._require("depth")
+        if not self.floor:
+            raise PsdError("obstacles and the scan need the camera's pose above the floor")
+        return Surroundings(self.estimate, self._trusted, self.floor, self.settings)
+
+    def _require(self, task: Task) -> None:
         if task not in self.tasks:
             cause = "the frame has no camera" if task in self.spec.tasks else "the model has no such task"
             raise PsdError(f"there is no {task} result, because {cause}")
-        return self.outputs[task]
 
-    def _aligned(self, values: np.ndarray, unknown: float, smooth: bool = True) -> np.ndarray:
+    def _aligned(self, task: Task, values: np.ndarray, unknown: float, smooth: bool = True) -> np.ndarray:
+        self._require(task)
         aligned = self.view.to_output(values, unknown, smooth)
         return np.full_like(aligned, unknown) if self.warning else aligned

@@ -1,57 +1,95 @@
-"""The pipeline that the node, the command line and the benchmark all run."""
+"""The pipeline that the node, the command line and the evaluation all run."""
 
+import math
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from psd_perception.data.frame import Frame
 from psd_perception.errors import PsdError
 from psd_perception.geometry.camera import Camera
+from psd_perception.pipeline.anchors import Anchor, floor_anchor, range_anchor
+from psd_perception.pipeline.blindness import blindness
+from psd_perception.pipeline.estimate import Estimate
 from psd_perception.pipeline.perception import Perception
+from psd_perception.pipeline.scale import Scale, ScaleFilter
+from psd_perception.pipeline.settings import PipelineSettings
+from psd_perception.pipeline.stabiliser import Stabiliser
 from psd_perception.pipeline.view import make_view
 from psd_perception.runtime.backend import Backend
 from psd_perception.runtime.checkpoint import DEFAULT_MODEL, Checkpoint
 from psd_perception.runtime.selection import open_backend
 
-NO_WIDTH_LIMIT = 1 << 30
 # Only decides how an uncalibrated image is resized. No depth is ever based on it.
 NOMINAL_HFOV_DEG = 63.0
+LONGEST_GAP_SECONDS = 2.0
 
 _cached_view = lru_cache(maxsize=4)(make_view)
 
 
-def blindness(image: np.ndarray) -> str | None:
-    """Says why an image shows nothing, if it does. The network would still imagine a room in it."""
-    # Averaging takes out the sensor's noise, which a covered lens has plenty of.
-    samples = cv2.resize(image, (128, 96), interpolation=cv2.INTER_NEAREST)
-    grey = cv2.cvtColor(cv2.resize(samples, (32, 24), interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2GRAY)
-    darkest, brightest = np.sort(grey, axis=None)[[8, -9]]
-    if brightest < 10:
-        return "the image is black; is the lens covered, or the light off?"
-    if darkest > 245:
-        return "the image is saturated; check the exposure"
-    if brightest - darkest < 10:
-        return "the image is featureless; is the lens covered, or up against something?"
-    return None
-
-
 class Pipeline:
-    def __init__(self, backend: Backend, max_width: int = NO_WIDTH_LIMIT) -> None:
-        """`max_width` caps the results' width in pixels."""
-        self.backend, self.spec, self.max_width = backend, backend.checkpoint.spec, max_width
+    """Frames whose stamps follow one another form a sequence. A frame without a stamp stands alone."""
+
+    def __init__(self, backend: Backend, settings: PipelineSettings | None = None) -> None:
+        self.backend, self.spec, self.settings = backend, backend.checkpoint.spec, settings or PipelineSettings()
+        self._stabiliser, self._scale_filter = Stabiliser(), ScaleFilter()
+        self._previous_ns = 0
 
     @classmethod
-    def open(
-        cls, model: str | Path = DEFAULT_MODEL, backend: str = "auto", max_width: int = NO_WIDTH_LIMIT
-    ) -> "Pipeline":
-        return cls(open_backend(Checkpoint.open(model), backend), max_width)
+    def open(cls, model: str | Path = DEFAULT_MODEL, backend: str = "auto", **settings: object) -> "Pipeline":
+        """`settings` are those of PipelineSettings."""
+        parsed = PipelineSettings.parse(settings, "settings")
+        return cls(open_backend(Checkpoint.open(model), backend), parsed)
 
     def run(self, frame: Frame) -> Perception:
+        return self.refine(self.infer(frame))
+
+    def infer(self, frame: Frame) -> Perception:
+        """What the network makes of this image alone."""
+        settings = self.settings
         camera = frame.camera or Camera.from_fov(frame.image.shape[1], frame.image.shape[0], NOMINAL_HFOV_DEG)
-        view = _cached_view(camera, self.spec, self.max_width)
-        outputs = self.backend.run(view.to_network(frame.image))
+        view = _cached_view(camera, self.spec, settings.max_width)
+        network_input = view.to_network(frame.image)
+        outputs = self.backend.run(network_input)
         if not all(np.isfinite(output).all() for output in outputs.values()):
             raise PsdError(f"backend {self.backend.name} returned NaN or infinite values")
-        return Perception(frame, self.spec, view, outputs, blindness(frame.image))
+        estimate = Estimate.from_outputs(outputs, view, self.spec)
+        return Perception(frame, self.spec, settings, view, network_input, estimate, blindness(frame.image))
+
+    def refine(self, inferred: Perception) -> Perception:
+        """Corrects the scale from what the robot knows, and steadies the result with the frames before."""
+        frame, estimate, warning = inferred.frame, inferred.estimate, inferred.warning
+        seconds = self._advance_to(frame.stamp_ns)
+        steady = self.settings.stabilise and frame.stamp_ns and not warning
+        if not steady:
+            self._stabiliser.forget()
+        anchor = None if warning else self._anchor(frame, estimate)
+        if anchor:
+            estimate = replace(estimate, depth=estimate.depth * np.exp(anchor.local))
+        carried = self._stabiliser.track(inferred.network_input, estimate) if steady else None
+        scale = Scale() if warning else self._scale_filter.update(anchor, carried, seconds)
+        estimate = replace(estimate, depth=estimate.depth * np.float32(scale.factor))
+        if steady:
+            rescale = 1.0 if carried is None else scale.factor / math.exp(carried)
+            estimate = self._stabiliser.blend(estimate, seconds, rescale)
+        return replace(inferred, estimate=estimate, scale=scale)
+
+    def _advance_to(self, stamp_ns: int) -> float:
+        """The time since the last frame. Forgets what a jump in time has made meaningless."""
+        seconds = (stamp_ns - self._previous_ns) / 1e9
+        if seconds <= 0 or not self._previous_ns:
+            self._scale_filter = ScaleFilter()
+        if not 0 < seconds < LONGEST_GAP_SECONDS or not self._previous_ns:
+            self._stabiliser.forget()
+        self._previous_ns = stamp_ns
+        return max(seconds, 0.0)
+
+    def _anchor(self, frame: Frame, estimate: Estimate) -> Anchor | None:
+        if not frame.camera:
+            return None
+        if frame.ranges is not None and (anchor := range_anchor(estimate, frame.ranges)):
+            return anchor
+        floor = frame.floor or self.settings.mounted_floor
+        return floor_anchor(estimate, floor) if floor and self.settings.floor_scale else None

@@ -1,13 +1,16 @@
 """Writes perceptions to a folder, with a subfolder for each kind of result."""
 
 import io
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
 
 from psd_perception.data.images import encode_png
+from psd_perception.data.recording import Shot
 from psd_perception.errors import PsdError
 from psd_perception.files import write_atomically
 from psd_perception.geometry.cloud import to_ply
@@ -23,10 +26,15 @@ def _npy(values: np.ndarray) -> bytes:
     return content.getvalue()
 
 
-class ResultWriter:
+class Sink(AbstractContextManager):
+    @abstractmethod
+    def write(self, shot: Shot, perception: Perception) -> None: ...
+
+
+class ResultWriter(Sink):
     """Encodes and writes one frame in the background while the next is inferred."""
 
-    def __init__(self, folder: Path, extras: Sequence[str] = (), stride: int = 2, overwrite: bool = False) -> None:
+    def __init__(self, folder: Path, extras: Sequence[str] = (), overwrite: bool = False) -> None:
         # Kind: the task that it needs, its suffix, and its encoder.
         formats: dict[str, tuple[str | None, str, Callable[[Perception], bytes]]] = {
             "depth": ("depth", ".png", lambda found: encode_png(to_millimetres(found.depth))),
@@ -34,7 +42,7 @@ class ResultWriter:
             "normals": ("normals", ".npy", lambda found: _npy(found.normals)),
             "confidence": ("depth", ".png", lambda found: encode_png(found.confidence)),
             "overlay": (None, ".png", lambda found: encode_png(draw_overlay(found))),
-            "points": ("depth", ".ply", lambda found: to_ply(found.cloud(stride))),
+            "points": ("depth", ".ply", lambda found: to_ply(found.cloud)),
         }
         self._formats = {folder / kind: formats[kind] for kind in (*ALWAYS_WRITTEN, *extras)}
         for subfolder in self._formats:
@@ -44,14 +52,11 @@ class ResultWriter:
         self._thread = ThreadPoolExecutor(1)
         self._pending: Future[None] | None = None
 
-    def __enter__(self) -> "ResultWriter":
-        return self
-
     def __exit__(self, *_: object) -> None:
         self._thread.shutdown()
         self._wait()
 
-    def write(self, perception: Perception) -> None:
+    def write(self, shot: Shot, perception: Perception) -> None:
         self._wait()
         self._pending = self._thread.submit(self._write_now, perception)
 

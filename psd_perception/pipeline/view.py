@@ -6,7 +6,7 @@ The network sees an undistorted picture with square pixels, padded to one of its
 import math
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import Any
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -17,7 +17,6 @@ from psd_perception.network.spec import PADDING_RGB, NetworkSpec, Shape
 
 COARSEST_STRIDE = 4  # of the network's outputs
 OUTSIDE = -10.0  # a pixel coordinate that is in no image
-NO_MAP: Any = None  # remap's second map, when the first holds both coordinates
 
 
 def _shrink(image: np.ndarray, width: int, height: int) -> np.ndarray:
@@ -30,6 +29,12 @@ def _shrink(image: np.ndarray, width: int, height: int) -> np.ndarray:
 class View(ABC):
     network_camera: Camera  # the pinhole that takes the network's input
     output_camera: Camera
+    rectified_camera: Camera  # the output camera if it has no distortion, or else the network's with more pixels
+    visible: np.ndarray  # at half the input's size: false on the padding
+
+    def rectify(self, image: np.ndarray, smooth: bool = True) -> np.ndarray:
+        """From an image of the output camera to one of the rectified camera."""
+        return image
 
     @abstractmethod
     def to_network(self, image: np.ndarray) -> np.ndarray: ...
@@ -53,7 +58,9 @@ class ResizedView(View):
         )
         self._box = (top, top + inner.height, left, left + inner.width)
         self.network_camera = replace(inner, height=shape[0], width=shape[1], cx=inner.cx + left, cy=inner.cy + top)
-        self.output_camera = output_camera
+        self.output_camera = self.rectified_camera = output_camera
+        self.visible = np.zeros((shape[0] // 2, shape[1] // 2), bool)
+        self.visible[top // 2 : (top + inner.height) // 2, left // 2 : (left + inner.width) // 2] = True
 
     def to_network(self, image: np.ndarray) -> np.ndarray:
         (top, bottom, left, right), whole = self._box, self.network_camera
@@ -85,17 +92,37 @@ class RectifiedView(View):
         limits = (network_camera.width, network_camera.height)
         self._unseen = ((self._targets < -1) | (self._targets > limits)).any(-1)
         self._maps: dict[int, np.ndarray] = {}
+        inside = ((self._sources >= 0) & (self._sources <= (self._shrunk.width - 1, self._shrunk.height - 1))).all(-1)
+        self.visible = inside[::2, ::2] & inside[1::2, 1::2]
+        self.rectified_camera = output_camera
+        if output_camera.is_distorted:
+            zoom = max(output_camera.width, output_camera.height) / max(limits)
+            self.rectified_camera = network_camera.resized(*(round(side * zoom) for side in limits))
+
+    @cached_property
+    def _rectifying_map(self) -> np.ndarray:
+        size = (self.rectified_camera.width, self.rectified_camera.height)
+        sources = np.where(self._sources == OUTSIDE, np.float32(np.nan), self._sources)
+        zoom = np.float32(
+            [self.output_camera.width / self._shrunk.width, self.output_camera.height / self._shrunk.height]
+        )
+        return np.nan_to_num((cv2.resize(sources, size) + 0.5) * zoom - 0.5, nan=OUTSIDE)
+
+    def rectify(self, image: np.ndarray, smooth: bool = True) -> np.ndarray:
+        if not self.output_camera.is_distorted:
+            return image
+        return cv2.remap(image, self._rectifying_map, None, cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST)
 
     def to_network(self, image: np.ndarray) -> np.ndarray:
         shrunk = _shrink(image, self._shrunk.width, self._shrunk.height)
-        return cv2.remap(shrunk, self._sources, NO_MAP, cv2.INTER_LINEAR, borderValue=PADDING_RGB)
+        return cv2.remap(shrunk, self._sources, None, cv2.INTER_LINEAR, borderValue=PADDING_RGB)
 
     def to_output(self, values: np.ndarray, unknown: float, smooth: bool = True) -> np.ndarray:
         stride = self.network_camera.width // values.shape[1]
         if stride not in self._maps:
             self._maps[stride] = (self._targets + 0.5) / stride - 0.5
         interpolation = cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST
-        aligned = cv2.remap(values, self._maps[stride], NO_MAP, interpolation, borderMode=cv2.BORDER_REPLICATE)
+        aligned = cv2.remap(values, self._maps[stride], None, interpolation, borderMode=cv2.BORDER_REPLICATE)
         aligned[self._unseen] = unknown
         return aligned
 

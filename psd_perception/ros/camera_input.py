@@ -9,7 +9,6 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
-from std_msgs.msg import Header
 
 from psd_perception.data.calibration import Calibration
 from psd_perception.data.encodings import decode_message, stamp_ns
@@ -35,7 +34,7 @@ class Arrival:
 @dataclass(frozen=True)
 class Input:
     frame: Frame
-    header: Header
+    frame_id: str
     no_camera_because: str | None
 
 
@@ -88,7 +87,7 @@ class CameraInput:
             cause = None if camera else f"no CameraInfo on {self._info_topic}"
         except PsdError as error:
             camera, cause = None, str(error)
-        return Input(Frame(image, camera, stamp_ns(message)), message.header, cause)
+        return Input(Frame(image, camera, stamp_ns(message)), message.header.frame_id, cause)
 
     def silence(self) -> str | None:
         """Why no images are coming, or None while they are."""

@@ -29,7 +29,7 @@ class Health:
         self.starting = True
         self.published = self.failed = 0
         updater = Updater(node)
-        updater.setHardwareID("none")
+        updater.setHardwareID(node.get_namespace())  # tells one camera's node from another's
         updater.add("perception", self._report)
         updater.timer.cancel()
         node.create_timer(updater.period, updater.update, clock=steady_clock())

@@ -4,20 +4,23 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rclpy.node import Node
-from std_msgs.msg import Header
 
+from psd_perception.data.messages import Messages
 from psd_perception.errors import PsdError
+from psd_perception.pipeline.navigation import blind_range
 from psd_perception.pipeline.perception import Perception
 from psd_perception.pipeline.pipeline import Pipeline
 from psd_perception.ros.camera_input import Arrival, CameraInput
 from psd_perception.ros.health import Health
 from psd_perception.ros.mailbox import Mailbox
+from psd_perception.ros.messages import ros_messages
 from psd_perception.ros.outputs import Outputs
 from psd_perception.ros.parameters import Parameters
 from psd_perception.ros.process import run_node
+from psd_perception.ros.robot_input import RobotInput
 from psd_perception.ros.settings import CHANGEABLE_WHILE_RUNNING, PerceptionSettings
 from psd_perception.runtime.checkpoint import Checkpoint
 from psd_perception.runtime.selection import open_backend
@@ -25,7 +28,7 @@ from psd_perception.runtime.selection import open_backend
 
 @dataclass(frozen=True)
 class Result:
-    header: Header
+    messages: Messages
     perception: Perception
     received_at: float
 
@@ -39,6 +42,8 @@ class PerceptionNode:
         self._results: Mailbox[Result] = Mailbox()
         self._backend = "starting"
         self._input = CameraInput(node, self._parameters.current, self._arrivals.put)
+        self._latest: Perception | None = None
+        self._robot = RobotInput(node, self._parameters.current)
         self._outputs = Outputs(node, self._checkpoint.spec)
         self._health = Health(node, self._input.silence, self._facts)
 
@@ -62,8 +67,16 @@ class PerceptionNode:
 
     def _infer(self, pipeline: Pipeline, arrival: Arrival) -> None:
         settings, received = self._parameters.current, self._input.decode(arrival)
-        pipeline.max_width = settings.max_width
-        perception = pipeline.run(received.frame)
+        frame, frame_id = received.frame, settings.frame_id or received.frame_id
+        # Without these the depth is still good, so they only warn. The more serious warning comes last, and stays.
+        with self._warning("the scale is not corrected from ranges"):
+            frame = replace(frame, ranges=self._robot.ranges(frame_id, frame.stamp_ns))
+        with self._warning("obstacles and scan are withheld, and the floor does not correct the scale"):
+            frame = replace(frame, floor=self._robot.floor(frame_id, frame.stamp_ns))
+            if not (frame.floor or settings.camera_height) and any(t.needs_floor for t in self._outputs.wanted()):
+                raise PsdError("the camera's pose is unknown. Give base_frame, or camera_height and camera_pitch")
+        pipeline.settings = settings
+        perception = pipeline.run(frame)
         if perception.warning:
             self._health.record_warning(f"all outputs are unknown: {perception.warning}")
         elif received.no_camera_because:
@@ -71,8 +84,15 @@ class PerceptionNode:
                 f"depth, normals and points are withheld: {received.no_camera_because}. "
                 "Give camera_info_topic, calibration or hfov_deg"
             )
-        header = Header(stamp=received.header.stamp, frame_id=settings.frame_id or received.header.frame_id)
-        self._results.put(Result(header, perception, arrival.received_at))
+        self._results.put(Result(ros_messages(frame.stamp_ns, frame_id), perception, arrival.received_at))
+        self._latest = perception
+
+    @contextmanager
+    def _warning(self, consequence: str) -> Iterator[None]:
+        try:
+            yield
+        except PsdError as error:
+            self._health.record_warning(f"{consequence}: {error}")
 
     def _keep_to_rate(self, started: float) -> None:
         # In short sleeps, so that a new max_rate takes effect at once.
@@ -82,7 +102,7 @@ class PerceptionNode:
     def _publish_results(self) -> None:
         while result := self._results.take():
             with self._surviving():
-                self._outputs.publish(result.header, result.perception, self._parameters.current)
+                self._outputs.publish(result.messages, result.perception)
                 self._health.record_frame(result.received_at)
 
     @contextmanager
@@ -94,12 +114,18 @@ class PerceptionNode:
             self._health.record_failure(f"dropped a frame: {error if isinstance(error, PsdError) else repr(error)}")
 
     def _facts(self) -> dict[str, object]:
-        return {
+        facts: dict[str, object] = {
             "model": self._parameters.current.model,
             "backend": self._backend,
             "received": self._input.received,
             "dropped": self._arrivals.replaced + self._results.replaced,
         }
+        if latest := self._latest:
+            facts |= {"scale": f"{latest.scale.factor:.3f}", "scale_source": latest.scale.source}
+            if latest.floor and latest.camera:
+                blind = blind_range(latest.estimate, latest.floor, latest.settings.obstacle_min_height)
+                facts["blind_range_m"] = f"{blind:.2f}"
+        return facts
 
 
 def main() -> int:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from psd_perception.data.calibration import Calibration, Intrinsics
 from psd_perception.data.topics import COMPRESSED_SUFFIX, camera_info_beside
+from psd_perception.pipeline.settings import PipelineSettings
 from psd_perception.runtime.checkpoint import DEFAULT_MODEL
 from psd_perception.runtime.selection import BackendChoice
 from psd_perception.settings import Settings
@@ -36,14 +37,13 @@ class CameraSettings(Settings):
         return Intrinsics(calibration, self.hfov_deg or None, rectified)
 
 
-class PerceptionSettings(CameraSettings):
+class PerceptionSettings(PipelineSettings, CameraSettings):
     compressed: bool = Field(False, description="Read CompressedImage from the image topic's /compressed.")
     model: str = Field(DEFAULT_MODEL, description="A shipped model's name, or a model file.")
     backend: BackendChoice = Field("auto", description="auto, tensorrt, cuda or cpu. A named one never falls back.")
     max_rate: float = Field(0.0, ge=0, description="The most frames to process in a second. 0: no limit.")
-    max_width: int = Field(1920, ge=16, description="Wider images give outputs that are scaled down to this width.")
-    depth_encoding: Literal["32FC1", "16UC1"] = Field("32FC1", description="32FC1 (metres) or 16UC1 (millimetres).")
-    cloud_stride: int = Field(2, ge=1, description="Pixels between the points of the cloud, across and down.")
+    range_scan_topic: str = Field("", description="A LaserScan of true ranges, to correct the depth's scale from.")
+    range_cloud_topic: str = Field("", description="A PointCloud2 of true points, such as landmarks, for the same.")
 
     @property
     def subscribed_topic(self) -> str:
@@ -51,7 +51,10 @@ class PerceptionSettings(CameraSettings):
         return topic.removesuffix(COMPRESSED_SUFFIX) + COMPRESSED_SUFFIX if self.compressed else topic
 
 
-CHANGEABLE_WHILE_RUNNING = frozenset({"max_rate", "max_width", "depth_encoding", "cloud_stride", "frame_id"})
+CHANGEABLE_WHILE_RUNNING = frozenset({"max_rate", "frame_id", *PipelineSettings.model_fields}) - {
+    "base_frame",
+    "base_height",
+}
 
 
 class SourceSettings(CameraSettings):
@@ -59,3 +62,10 @@ class SourceSettings(CameraSettings):
     bag_topic: str = Field("", description="The bag's image topic, if it has several.")
     rate: float = Field(10.0, gt=0, description="Frames a second, for images that have no times of their own.")
     loop: bool = Field(True, description="Start again at the end.")
+
+
+class ReplaySettings(Settings):
+    bag: str = Field("", description="The bag to play.")
+    image_topic: str = Field("", description="The bag's image topic, if it has several.")
+    camera_info_topic: str = Field("", description="The bag's CameraInfo topic, if it is not beside the images.")
+    speed: float = Field(1.0, gt=0, description="How many times as fast as it was recorded to play the bag.")

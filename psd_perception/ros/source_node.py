@@ -5,17 +5,15 @@ from collections.abc import Iterator
 
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
-from std_msgs.msg import Header
 
 from psd_perception.data.sources.opening import open_source
 from psd_perception.data.sources.source import Capture, Unreadable
 from psd_perception.errors import PsdError
-from psd_perception.ros.messages import camera_info_message, image_message
+from psd_perception.ros.messages import ros_messages
 from psd_perception.ros.parameters import Parameters
 from psd_perception.ros.process import run_node
 from psd_perception.ros.settings import SourceSettings
 
-DEFAULT_FRAME = "camera_optical_frame"
 LONGEST_GAP_SECONDS = 2.0  # a longer one in a recording's times is not played
 WARN_EVERY_SECONDS = 10.0
 
@@ -61,16 +59,16 @@ class SourceNode:
                 return
 
     def _publish(self, capture: Capture) -> None:
-        header = Header(stamp=self._node.get_clock().now().to_msg(), frame_id=self._settings.frame_id or DEFAULT_FRAME)
+        messages = ros_messages(self._node.get_clock().now().nanoseconds, self._settings.frame_id or capture.frame_id)
         height, width = capture.image.shape[:2]
         try:
             if camera := self._intrinsics.camera(width, height, capture.calibration, self._source.topic):
-                self._infos.publish(camera_info_message(header, camera))
+                self._infos.publish(messages.camera_info(camera))
         except PsdError as error:
             # All zeros means "not calibrated", and withdraws the CameraInfo of the frames before.
-            self._infos.publish(CameraInfo(header=header))
+            self._infos.publish(CameraInfo())
             self._node.get_logger().warning(str(error), throttle_duration_sec=WARN_EVERY_SECONDS)
-        self._images.publish(image_message(header, capture.image, "rgb8"))
+        self._images.publish(messages.image(capture.image, "rgb8"))
 
 
 def main() -> int:

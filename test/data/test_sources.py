@@ -40,7 +40,7 @@ def test_a_video_and_one_that_is_cut_short(tmp_path):
         video.write(IMAGE[..., ::-1].copy())
     video.release()
     captures = list(open_source(str(path)))
-    assert (len(captures), captures[2].name, captures[2].stamp_ns) == (40, "clip_000002", 100_000_000)
+    assert (len(captures), captures[2].name, captures[2].stamp_ns) == (40, "clip_000002", 1_100_000_000)
     assert np.abs(captures[0].image.astype(int) - IMAGE).mean() < 10
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     assert isinstance(list(open_source(str(path)))[-1], Unreadable)

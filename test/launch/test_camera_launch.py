@@ -21,6 +21,7 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from sensor_msgs_py import point_cloud2
 from vision_msgs.msg import LabelInfo
 
+from psd_perception.data.encodings import stamp_ns
 from ros_support import PATIENCE_SECONDS, Probe
 from support import MOTORCYCLE, photograph, write_calibration, write_image
 
@@ -34,6 +35,10 @@ TOPICS = {
     "/psd/confidence/image": Image,
     "/psd/overlay/image": Image,
     "/psd/points": PointCloud2,
+    "/psd/rgbd/image": Image,
+    "/psd/rgbd/depth": Image,
+    "/psd/rgbd/camera_info": CameraInfo,
+    "/psd/obstacles": PointCloud2,
     "/camera/image_raw": Image,
 }
 
@@ -43,7 +48,15 @@ def generate_test_description():
     write_image(IMAGE, photograph()[0])
     write_calibration(CALIBRATION, MOTORCYCLE)
     source = PythonLaunchDescriptionSource(str(get_package_share_path("psd_perception") / "launch/camera.launch.py"))
-    arguments = {"source": str(IMAGE), "calibration": str(CALIBRATION), "rate": "2"}
+    arguments = {
+        "source": str(IMAGE),
+        "calibration": str(CALIBRATION),
+        "rate": "2",
+        "camera_height": "1.0",
+        "camera_pitch": "0.25",
+    }
+    # `psd infer` sees one image alone, so the node is made to do the same.
+    arguments |= {"stabilise": "false", "floor_scale": "false"}
     example = Node(package="psd_perception", executable="nearest_object.py")
     return LaunchDescription(
         [IncludeLaunchDescription(source, launch_arguments=arguments.items()), example, ReadyToTest()]
@@ -88,11 +101,26 @@ class TestWhileRunning(unittest.TestCase):
         points = point_cloud2.read_points(cloud).reshape(cloud.height, cloud.width)
         rows, columns = np.mgrid[0:500:2, 0:741:2]
         np.testing.assert_allclose(k, MOTORCYCLE.matrix)
-        np.testing.assert_array_equal(points["z"], self.depth[::2, ::2])
-        np.testing.assert_allclose(k[0, 0] * points["x"] / points["z"] + k[0, 2], columns, atol=0.01)
-        np.testing.assert_allclose(k[1, 1] * points["y"] / points["z"] + k[1, 2], rows, atol=0.01)
+        kept = np.isfinite(points["z"])
+        assert 0.7 < kept.mean() < 1  # the edges are left out
+        np.testing.assert_allclose(points["z"][kept], self.depth[::2, ::2][kept], rtol=1e-5)
+        np.testing.assert_allclose((k[0, 0] * points["x"] / points["z"] + k[0, 2])[kept], columns[kept], atol=0.01)
+        np.testing.assert_allclose((k[1, 1] * points["y"] / points["z"] + k[1, 2])[kept], rows[kept], atol=0.01)
         np.testing.assert_array_equal(points["label"], self.labels[::2, ::2])
         np.testing.assert_array_equal(points["rgb"].view("<u4") >> 16, photograph()[0][::2, ::2, 0])
+
+    def test_the_rgbd_camera_is_what_slam_systems_need(self):
+        image, depth, info = (self.frame[f"/psd/rgbd/{name}"] for name in ("image", "depth", "camera_info"))
+        assert (image.encoding, depth.encoding) == ("rgb8", "32FC1")
+        assert (image.width, image.height) == (depth.width, depth.height) == (info.width, info.height)
+        assert (image.step, depth.step) == (3 * info.width, 4 * info.width)  # nvblox ignores padding
+        assert not any(info.d)
+        np.testing.assert_array_equal(info.p.reshape(3, 4)[:, :3].ravel(), info.k)  # RTAB-Map reads P
+        metres = CvBridge().imgmsg_to_cv2(depth)
+        assert np.isnan(metres).any()
+        assert ((metres > 0) & (metres < 100) | np.isnan(metres)).all()  # ORB-SLAM3 would accept Inf
+        self.probe.wait_for(lambda: len(self.probe.received["/psd/rgbd/depth"]) > 2)
+        assert (np.diff([stamp_ns(message) for message in self.probe.received["/psd/rgbd/depth"]]) > 0).all()
 
     def test_a_late_subscriber_gets_the_class_names(self):
         self.probe.listen(

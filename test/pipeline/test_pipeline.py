@@ -8,6 +8,7 @@ from psd_perception.geometry.camera import Camera
 from psd_perception.pipeline.overlay import draw_overlay
 from psd_perception.pipeline.perception import to_millimetres
 from psd_perception.pipeline.pipeline import Pipeline
+from psd_perception.pipeline.settings import PipelineSettings
 from support import ScriptedBackend, texture
 
 CAMERAS = {
@@ -42,8 +43,13 @@ def test_depth_is_metric_and_results_line_up_on_any_lens(name):
     assert found.camera == camera
     np.testing.assert_allclose(found.depth[is_disc], distance, rtol=0.015)
     assert ((found.labels == 2) ^ is_disc).sum() < 0.05 * is_disc.sum()
-    cloud = found.cloud()[found.labels == 2]
-    np.testing.assert_allclose([np.median(cloud["x"]), np.median(cloud["y"])], [0.3, -0.2], atol=0.02)
+    cloud = found.cloud[found.cloud["label"] == 2]
+    np.testing.assert_allclose([np.nanmedian(cloud["x"]), np.nanmedian(cloud["y"])], [0.3, -0.2], atol=0.02)
+    # The virtual RGB-D camera has no distortion, whatever the lens.
+    on_disc = np.linalg.norm(found.rgbd_camera.rays() * distance - [0.3, -0.2], axis=-1) < 0.5
+    assert not found.rgbd_camera.is_distorted
+    assert ((found.rgbd_image[..., 0] > 188) ^ on_disc).sum() < 0.03 * on_disc.sum()
+    np.testing.assert_allclose(found.rgbd_depth[on_disc], distance, rtol=0.015)
     unseen = np.isnan(found.depth)
     assert unseen.any() == (name in ("fisheye", "120 degrees"))
     assert (found.labels[unseen] == 255).all()
@@ -57,7 +63,7 @@ def test_normals_are_converted_with_the_depth():
     depth = -2 / (canonical.points(np.ones((144, 192), np.float32)) @ normal)
     backend = ScriptedBackend(lambda _: {"depth": depth, "normals": np.tile(normal, (72, 96, 1))})
     found = Pipeline(backend).run(Frame(VGA.image, Camera(640, 480, 800, 800, 280, 270)))
-    a, b, c = (np.array(found.cloud()[pixel].tolist()[:3]) for pixel in ((100, 100), (400, 100), (100, 500)))
+    a, b, c = (np.array(found.cloud[pixel].tolist()[:3]) for pixel in ((50, 50), (200, 50), (50, 250)))
     expected = np.cross(b - a, c - a)
     np.testing.assert_allclose(found.normals[240, 320], expected / np.linalg.norm(expected), atol=0.005)
 
@@ -70,8 +76,8 @@ def test_normals_are_unit_vectors_that_face_the_camera():
 
 
 def test_the_width_cap_scales_the_results_and_their_camera():
-    found = Pipeline(ScriptedBackend(lambda _: {}), max_width=320).run(VGA)
-    assert found.depth.shape == found.labels.shape == found.cloud().shape == (240, 320)
+    found = Pipeline(ScriptedBackend(lambda _: {}), PipelineSettings(max_width=320, cloud_stride=1)).run(VGA)
+    assert found.depth.shape == found.labels.shape == found.cloud.shape == (240, 320)
     assert found.camera.fx == 260
 
 

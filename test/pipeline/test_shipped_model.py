@@ -28,7 +28,7 @@ def test_the_affinities_are_far_from_the_identity_and_follow_the_image(standard)
     for stage in network.stages:
         stage.diffusion.register_forward_pre_hook(lambda layer, x: seen.append(affinity(x[0], layer.spec)))
     image = photograph()[0]
-    network(torch.from_numpy(standard.run(Frame(image, MOTORCYCLE)).view.to_network(image))[None])
+    network(torch.from_numpy(standard.run(Frame(image, MOTORCYCLE)).network_input)[None])
     assert len(seen) == 3
     for weights in seen:
         for own_weight in weights[4].view(3, -1):  # of each task; the identity has 1, a box blur 1/9

@@ -6,47 +6,33 @@ import subprocess
 import cv2
 import numpy as np
 import pytest
-from ament_index_python import get_package_prefix
-from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticStatus
 from rcl_interfaces.srv import DescribeParameters, SetParametersAtomically
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
-from std_msgs.msg import Header
 
 from psd_perception.geometry.camera import Camera
-from psd_perception.ros.messages import camera_info_message, image_message
-from ros_support import PATIENCE_SECONDS, Probe, running
+from psd_perception.ros.messages import ros_messages
+from ros_support import PATIENCE_SECONDS, node_command, running
 from support import texture, write_image
 
-NODE = f"{get_package_prefix('psd_perception')}/lib/psd_perception/perception_node"
 IMAGE, CAMERA = texture(120, 160), Camera.centred(160, 120, 130)
 SECONDS = itertools.count(1)
 
 
-def command(**parameters):
-    return [NODE, "--ros-args", *(word for name, value in parameters.items() for word in ("-p", f"{name}:={value}"))]
-
-
-def header():
-    return Header(stamp=Time(sec=next(SECONDS)), frame_id="lens")
-
-
-@pytest.fixture
-def probe():
-    probe = Probe()
-    yield probe
-    probe.close()
+def now():
+    # Far enough apart that no frame is steadied by the one before.
+    return ros_messages(next(SECONDS) * 10**10, "lens")
 
 
 def camera_of(probe):
     publisher = probe.node.create_publisher(Image, "/camera/image_raw", qos_profile_sensor_data)
-    return lambda image=IMAGE, encoding="rgb8": publisher.publish(image_message(header(), image, encoding))
+    return lambda image=IMAGE, encoding="rgb8": publisher.publish(now().image(image, encoding))
 
 
 def test_a_day_of_camera_faults(probe, tiny_model):
-    with running(*command(model=tiny_model)) as node:
+    with running(*node_command(model=tiny_model)) as node:
         status, _ = probe.diagnostic("nothing publishes /camera/image_raw")
         assert status.level == DiagnosticStatus.ERROR
 
@@ -61,9 +47,7 @@ def test_a_day_of_camera_faults(probe, tiny_model):
         assert not probe.received["/depth/image"]
 
         infos = probe.node.create_publisher(CameraInfo, "/camera/camera_info", 1)
-        (clean,) = probe.one_frame(
-            ["/depth/image"], lambda: (infos.publish(camera_info_message(header(), CAMERA)), send())
-        )
+        (clean,) = probe.one_frame(["/depth/image"], lambda: (infos.publish(now().camera_info(CAMERA)), send()))
         assert np.isfinite(np.frombuffer(clean.data, np.float32)).all()
 
         probe.diagnostic("encoding 'hsv8' is not one of", lambda: send(encoding="hsv8"))
@@ -81,13 +65,15 @@ def test_a_day_of_camera_faults(probe, tiny_model):
 
 def test_compressed_images_a_latched_camera_info_and_changing_parameters(probe, tiny_model):
     latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    probe.node.create_publisher(CameraInfo, "/front/camera_info", latched).publish(
-        camera_info_message(header(), CAMERA)
-    )
+    probe.node.create_publisher(CameraInfo, "/front/camera_info", latched).publish(now().camera_info(CAMERA))
     images = probe.node.create_publisher(CompressedImage, "/front/image/compressed", 1)
 
     def send():
-        images.publish(CompressedImage(header=header(), format="png", data=cv2.imencode(".png", IMAGE)[1].tobytes()))
+        images.publish(
+            CompressedImage(
+                header=now().camera_info(CAMERA).header, format="png", data=cv2.imencode(".png", IMAGE)[1].tobytes()
+            )
+        )
 
     def change(**values):
         parameters = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
@@ -96,7 +82,7 @@ def test_compressed_images_a_latched_camera_info_and_changing_parameters(probe, 
 
     probe.listen("/depth/image", Image)
     probe.listen("/depth/camera_info", CameraInfo)
-    with running(*command(model=tiny_model, image_topic="/front/image", compressed="true", max_rate=30)):
+    with running(*node_command(model=tiny_model, image_topic="/front/image", compressed="true", max_rate=30)):
         assert probe.one_frame(["/depth/image"], send)[0].header.frame_id == "lens"
         assert "cloud_stride" in change(frame_id="never", cloud_stride=0).reason
         assert not change(backend="cuda").successful
@@ -114,7 +100,7 @@ def test_compressed_images_a_latched_camera_info_and_changing_parameters(probe, 
 
 def test_a_qos_mismatch_is_named(probe, tiny_model):
     override = {"qos_overrides./camera/image_raw.subscription.reliability": "reliable"}
-    with running(*command(model=tiny_model, **override)):
+    with running(*node_command(model=tiny_model, **override)):
         status, _ = probe.diagnostic("QoS mismatch", camera_of(probe))
     assert "/camera/image_raw" in status.message
 
@@ -129,7 +115,7 @@ def test_a_qos_mismatch_is_named(probe, tiny_model):
     ],
 )
 def test_a_bad_parameter_is_one_clear_error(parameters, cause):
-    done = subprocess.run(command(**parameters), capture_output=True, text=True, timeout=PATIENCE_SECONDS)
+    done = subprocess.run(node_command(**parameters), capture_output=True, text=True, timeout=PATIENCE_SECONDS)
     assert done.returncode == 1
     assert cause in done.stderr
     assert "Traceback" not in done.stderr

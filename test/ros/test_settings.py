@@ -3,8 +3,8 @@ import threading
 import pytest
 import yaml
 
+from psd_perception.pipeline.topics import TOPICS
 from psd_perception.ros.mailbox import Mailbox
-from psd_perception.ros.outputs import TOPICS
 from psd_perception.ros.settings import PerceptionSettings, SourceSettings
 from psd_perception.ros.transport import OWN_SETTINGS, PROFILE_VARIABLE, dds_environment
 from support import ROOT

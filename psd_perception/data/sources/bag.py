@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,52 +11,54 @@ from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
 
 from psd_perception.data.calibration import Calibration
-from psd_perception.data.encodings import decode_message, is_depth_encoding, stamp_ns
-from psd_perception.data.sources.source import Capture, Source, Unreadable
+from psd_perception.data.encodings import decode_depth_message, decode_message, is_depth_encoding, stamp_ns
+from psd_perception.data.sources.source import Capture, MeasuredDepth, Source, Unreadable
 from psd_perception.data.topics import camera_info_beside
+from psd_perception.data.transforms import TransformTree
 from psd_perception.errors import PsdError
+from psd_perception.geometry.rigid import pose_of
 
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 INFO_TYPE = "sensor_msgs/msg/CameraInfo"
 
 
-def _messages(reader: AnyReader, *topics: str) -> Iterator[tuple[str, int, Any]]:
+def _read(reader: AnyReader, *topics: str) -> Iterator[tuple[str, int, Any]]:
     # An empty list of connections would mean all of them.
     if connections := [connection for connection in reader.connections if connection.topic in topics]:
         for connection, recorded_ns, content in reader.messages(connections):
             yield connection.topic, recorded_ns, reader.deserialize(content, connection.msgtype)
 
 
-def _holds_camera_images(reader: AnyReader, topic: str) -> bool:
-    return any(
-        not is_depth_encoding(getattr(first, "encoding", None) or getattr(first, "format", ""))
-        for _, _, first in itertools.islice(_messages(reader, topic), 1)
-    )
-
-
 class BagSource(Source):
     def __init__(self, path: Path, topic: str = "", info_topic: str = "") -> None:
         """Topics that are left empty are found, as long as there is no doubt about them."""
         self._path = path
-        with self._reading() as reader:
-            types = {name: details.msgtype for name, details in reader.topics.items()}
-            images = sorted(name for name in types if types[name] in IMAGE_TYPES and _holds_camera_images(reader, name))
-            matching = [name for name in images if not topic or name.strip("/") == topic.strip("/")]
-            if len(matching) != 1:
-                problem = f"has no images on {topic}" if topic else f"has {len(images)} camera topics, so name one"
-                raise PsdError(f"it {problem}: {', '.join(images)}" if images else "it holds no camera images")
-            self.topic = matching[0]
-            self.count = reader.topics[self.topic].msgcount
-            if info_topic and types.get(info_topic) != INFO_TYPE:
-                raise PsdError(f"it has no CameraInfo on {info_topic}")
-            beside = camera_info_beside(self.topic)
-            self._info_topic = info_topic or (beside if types.get(beside) == INFO_TYPE else "")
-            # The first CameraInfo also serves the images that were recorded before it.
-            first = next(_messages(reader, self._info_topic), None)
-            self._first_calibration = Calibration.from_message(first[2]) if first else None
+        self._colour_topics: list[str] = []
+        self._depth_topics: list[str] = []
+        with self.reading() as reader:
+            self.types = {name: details.msgtype for name, details in reader.topics.items()}
+            counts = {name: details.msgcount for name, details in reader.topics.items()}
+            for name in sorted(name for name in self.types if self.types[name] in IMAGE_TYPES):
+                for _, _, first in itertools.islice(_read(reader, name), 1):
+                    is_depth = is_depth_encoding(getattr(first, "encoding", None) or getattr(first, "format", ""))
+                    (self._depth_topics if is_depth else self._colour_topics).append(name)
+        self.topic = self._choose("camera", self._colour_topics, topic)
+        self.count = counts[self.topic]
+        if info_topic and self.types.get(info_topic) != INFO_TYPE:
+            raise PsdError(f"{path} has no CameraInfo on {info_topic}")
+        self.info_topic = info_topic or camera_info_beside(self.topic)
+
+    def _choose(self, kind: str, candidates: list[str], asked: str) -> str:
+        matching = [name for name in candidates if not asked or name.strip("/") == asked.strip("/")]
+        if len(matching) == 1:
+            return matching[0]
+        if not candidates:
+            raise PsdError(f"{self._path} holds no {kind} images")
+        problem = f"has no {kind} images on {asked}, but on" if asked else f"has several {kind} topics, so name one"
+        raise PsdError(f"{self._path} {problem}: {', '.join(candidates)}")
 
     @contextmanager
-    def _reading(self) -> Iterator[AnyReader]:
+    def reading(self) -> Iterator[AnyReader]:
         try:
             # Bags from before Iron carry no message definitions.
             with AnyReader([self._path], default_typestore=get_typestore(Stores.ROS2_HUMBLE)) as reader:
@@ -63,16 +66,47 @@ class BagSource(Source):
         except Exception as error:  # a damaged bag raises whatever its storage or compression library does
             raise PsdError(f"cannot read the bag {self._path}: {error}") from error
 
-    def __iter__(self) -> Iterator[Capture | Unreadable]:
-        calibration, numbers = self._first_calibration, itertools.count()
-        with self._reading() as reader:
-            for topic, recorded_ns, message in _messages(reader, self.topic, self._info_topic):
-                if topic == self._info_topic:
+    def _images(self, topic: str, info_topic: str) -> Iterator[tuple[int, Any, Calibration | None]]:
+        info_topic = info_topic if self.types.get(info_topic) == INFO_TYPE else ""
+        with self.reading() as reader:
+            # The first CameraInfo also serves the images that were recorded before it.
+            calibration = next((Calibration.from_message(info) for _, _, info in _read(reader, info_topic)), None)
+            for name, recorded_ns, message in _read(reader, topic, info_topic):
+                if name == info_topic:
                     calibration = Calibration.from_message(message)
-                    continue
-                # Stamps can be zero or repeat, so frames are named by their number.
-                name = f"{self._path.stem}_{next(numbers):06d}"
-                try:
-                    yield Capture(name, decode_message(message), stamp_ns(message) or recorded_ns, calibration)
-                except PsdError as error:
-                    yield Unreadable(f"{name}: {error}")
+                else:
+                    yield stamp_ns(message) or recorded_ns, message, calibration
+
+    def __iter__(self) -> Iterator[Capture | Unreadable]:
+        for number, (stamp, message, calibration) in enumerate(self._images(self.topic, self.info_topic)):
+            # Stamps can be zero or repeat, so frames are named by their number.
+            name = f"{self._path.stem}_{number:06d}"
+            try:
+                yield Capture(name, decode_message(message), stamp, calibration, message.header.frame_id)
+            except PsdError as error:
+                yield Unreadable(f"{name}: {error}")
+
+    def measured_depths(self, topic: str = "") -> Iterator[tuple[int, MeasuredDepth]]:
+        if not topic and not self._depth_topics:
+            return iter(())
+        topic = self._choose("depth", self._depth_topics, topic)
+        return (
+            (stamp, MeasuredDepth(partial(decode_depth_message, message), message.header.frame_id, calibration, topic))
+            for stamp, message, calibration in self._images(topic, camera_info_beside(topic))
+        )
+
+    def messages(self, topic: str) -> Iterator[tuple[int, Any]]:
+        if topic not in self.types:
+            raise PsdError(f"{self._path} has no topic {topic}, but: {', '.join(sorted(self.types))}")
+        with self.reading() as reader:
+            for _, recorded_ns, message in _read(reader, topic):
+                yield stamp_ns(message) or recorded_ns, message
+
+    def transforms(self) -> TransformTree:
+        tree = TransformTree()
+        with self.reading() as reader:
+            for topic, _, message in _read(reader, "/tf", "/tf_static"):
+                for link in message.transforms:
+                    stamp = stamp_ns(link) if topic == "/tf" else None
+                    tree.add(link.header.frame_id, link.child_frame_id, pose_of(link.transform), stamp)
+        return tree

@@ -1,4 +1,4 @@
-"""Image files: one, a folder of them, or a sequence in the TUM RGB-D layout."""
+"""Image files: one, or a folder of them."""
 
 import re
 from collections import Counter
@@ -17,28 +17,21 @@ def _natural_order(path: Path) -> list[str | Decimal]:
     return [Decimal(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def _read_tum_list(listing: Path) -> list[tuple[Path, int | None]]:
-    files: list[tuple[Path, int | None]] = []
-    for number, line in enumerate(listing.read_text("utf-8-sig", "replace").splitlines(), 1):
-        if line.strip() and not line.lstrip().startswith("#"):
-            try:
-                seconds, name = line.strip().split(maxsplit=1)
-                files.append((listing.parent / name, int(Decimal(seconds) * 10**9)))
-            except (ValueError, ArithmeticError) as error:
-                raise PsdError(f"{listing}, line {number}: expected a time in seconds and a file name") from error
-    return files
+def list_images(path: Path) -> list[Path]:
+    """The image itself, or those in the folder, or in its rgb/."""
+    if not path.is_dir():
+        return [path]
+    folder = path / "rgb" if (path / "rgb").is_dir() else path
+    images = (file for file in folder.iterdir() if file.suffix.lower() in IMAGE_SUFFIXES and file.name[0] != ".")
+    return sorted(images, key=_natural_order)
 
 
 class FolderSource(Source):
-    def __init__(self, path: Path) -> None:
-        if (path / "rgb.txt").is_file():
-            self._files = _read_tum_list(path / "rgb.txt")
-        elif path.is_dir():
-            folder = path / "rgb" if (path / "rgb").is_dir() else path
-            images = (file for file in folder.iterdir() if file.suffix.lower() in IMAGE_SUFFIXES)
-            self._files = [(file, None) for file in sorted(images, key=_natural_order) if file.name[0] != "."]
-        else:
-            self._files = [(path, None)]
+    is_sequence = False
+
+    def __init__(self, path: Path, files: list[tuple[Path, int | None]] | None = None) -> None:
+        """`files` are the images and their stamps, where something lists them."""
+        self._files = [(file, None) for file in list_images(path)] if files is None else files
         if not self._files:
             raise PsdError(f"{path} holds no images ({', '.join(IMAGE_SUFFIXES)})")
         self.count = len(self._files)

@@ -5,6 +5,7 @@ from pathlib import Path
 from psd_perception.data.images import IMAGE_SUFFIXES
 from psd_perception.data.sources.folder import FolderSource
 from psd_perception.data.sources.source import Source
+from psd_perception.data.sources.tum import TumSource
 from psd_perception.data.sources.video import VideoSource
 from psd_perception.errors import PsdError
 
@@ -25,6 +26,8 @@ def open_source(location: str, topic: str = "", info_topic: str = "", size: tupl
         from psd_perception.data.sources.bag import BagSource  # slow to import
 
         return BagSource(path, topic, info_topic)
+    if (path / "rgb.txt").is_file():
+        return TumSource(path)
     if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
         return FolderSource(path)
     return VideoSource(path, size)

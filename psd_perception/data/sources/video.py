@@ -12,6 +12,7 @@ from psd_perception.errors import PsdError, naming
 
 # A container's frame count is often an estimate from its duration.
 COMPLETE_SHARE = 0.9
+START_NS = 10**9  # a stamp of zero would mean "no time"
 
 
 class VideoSource(Source):
@@ -40,7 +41,7 @@ class VideoSource(Source):
                 found, image = video.read()
                 if not found:
                     break
-                stamp_ns = None if self.live else int(video.get(cv2.CAP_PROP_POS_MSEC) * 1e6)
+                stamp_ns = None if self.live else START_NS + int(video.get(cv2.CAP_PROP_POS_MSEC) * 1e6)
                 yield Capture(f"{self._path.stem}_{index:06d}", cv2.cvtColor(image, cv2.COLOR_BGR2RGB), stamp_ns)
         finally:
             video.release()

@@ -1,0 +1,76 @@
+"""Score the pipeline on a bag, a TUM RGB-D folder or NYUv2, and write a report."""
+
+import argparse
+from pathlib import Path
+
+from psd_perception.cli.inputs import add_input_options, add_pipeline_options, open_pipeline, open_recording
+from psd_perception.cli.options import add_model_options
+from psd_perception.errors import PsdError
+
+REQUIREMENT_FAILED = 3
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", help="a ROS 1 or ROS 2 bag, a TUM RGB-D folder, a video, or the NYUv2 folder")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets report.json and report.html")
+    parser.add_argument("--overwrite", action="store_true", help="replace a report that is already in DIR")
+    parser.add_argument(
+        "--require",
+        action="append",
+        default=[],
+        metavar="LIMIT",
+        help=f"such as 'abs_rel<0.15'; the exit status is {REQUIREMENT_FAILED} if any is not met",
+    )
+    parser.add_argument("--depth-topic", default="", help="a bag's true depth, if it has several depth topics")
+    parser.add_argument("--world-frame", default="", help="the TF frame of the true poses (the root of the tree)")
+    parser.add_argument(
+        "--slam", action="store_true", help="also run RGB-D odometry, score its path, and write map.ply"
+    )
+    add_model_options(parser)
+    add_input_options(parser)
+    add_pipeline_options(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    from psd_perception.data.nyuv2 import Nyuv2
+    from psd_perception.evaluation.labelled import evaluate_labelled
+    from psd_perception.evaluation.report import make_report, write_report
+    from psd_perception.evaluation.requirements import Requirement
+    from psd_perception.evaluation.sequence import evaluate_sequence
+    from psd_perception.evaluation.truth import TruthReader
+
+    requirements = [Requirement.parse(text) for text in options.require]
+    if (options.out / "report.json").exists() and not options.overwrite:
+        raise PsdError(f"{options.out} holds a report; choose another folder, or pass --overwrite")
+    options.out.mkdir(parents=True, exist_ok=True)
+    if Path(options.input, "val.txt").is_file():
+        frames, pipeline, topic = Nyuv2(Path(options.input), "val"), open_pipeline(options), ""
+        outcome = evaluate_labelled(pipeline, frames)
+    else:
+        recording = open_recording(options, sequence=True)
+        truths, topic = TruthReader(recording, options.depth_topic, options.world_frame), recording.source.topic
+        pipeline = open_pipeline(options)
+        outcome = evaluate_sequence(pipeline, recording, truths, options.slam)
+
+    backend, checks = pipeline.backend, [requirement.check(outcome.figures) for requirement in requirements]
+    known = {name: getattr(options, name) for name in ("floor_plane", "range_topic", "hfov_deg", "world_frame")}
+    context = {
+        "input": options.input,
+        "topic": topic,
+        "model": options.model,
+        "weights_sha256": backend.checkpoint.digest,
+        "backend": f"{backend.name}: {backend.probe()}",
+        "settings": pipeline.settings.model_dump() | {name: value for name, value in known.items() if value},
+    }
+    report = make_report(outcome, context, checks)
+    write_report(options.out, report, outcome)
+
+    print(f"{'':<27}{'pipeline':>10}" + (f"{'single frames':>15}" if report["single_frame"] else ""))
+    for name, value in report["figures"].items():
+        alone = report["single_frame"].get(name)
+        print(f"{name:<27}{round(value, 4):>10}" + ("" if alone is None else f"{round(alone, 4):>15}"))
+    for check in checks:
+        measured = "not measured" if check["value"] is None else f"{check['value']:.4g}"
+        print(f"{'met' if check['met'] else 'FAILED'}: {check['requirement']} ({measured})")
+    print(f"wrote {options.out / 'report.html'}")
+    return 0 if all(check["met"] for check in checks) else REQUIREMENT_FAILED

@@ -1,0 +1,100 @@
+"""The options that say what a recording is and what is known about its camera."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from psd_perception.errors import PsdError
+
+if TYPE_CHECKING:
+    from psd_perception.data.recording import Recording
+    from psd_perception.pipeline.pipeline import Pipeline
+    from psd_perception.pipeline.settings import PipelineSettings
+
+
+def _plane(text: str) -> tuple[float, ...]:
+    try:
+        a, b, c, d = map(float, text.split(","))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"'{text}' is not four numbers with commas between them") from None
+    return a, b, c, d
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"'{text}' is not NAME=VALUE")
+    return name.removesuffix(":"), value
+
+
+def add_input_options(parser: argparse.ArgumentParser) -> None:
+    camera = parser.add_argument_group("the camera")
+    lens = camera.add_mutually_exclusive_group()
+    lens.add_argument("--calibration", type=Path, metavar="YAML", help="a ROS calibration file (the input's own)")
+    lens.add_argument("--hfov-deg", type=float, metavar="DEG", help="the horizontal field of view, if uncalibrated")
+    camera.add_argument(
+        "--rectified",
+        action=argparse.BooleanOptionalAction,
+        help="whether the images are already undistorted (no, unless a bag's topic is named so)",
+    )
+    camera.add_argument("--topic", default="", help="a bag's image topic, if it has several")
+    camera.add_argument("--info-topic", default="", help="a bag's CameraInfo topic, if it is not beside the images")
+    camera.add_argument("--frame-id", default="", help="the optical frame, if the images name another")
+    camera.add_argument(
+        "--floor-plane",
+        type=_plane,
+        metavar="A,B,C,D",
+        help="the floor in the frame `world`, where the true poses are: Ax+By+Cz=D, with (A,B,C) pointing down",
+    )
+
+
+def add_pipeline_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the pipeline")
+    group.add_argument("--camera-height", type=float, metavar="M", help="above the floor, for scale and obstacles")
+    group.add_argument("--camera-pitch", type=float, metavar="RAD", help="how far the camera looks down")
+    group.add_argument("--base-frame", help="take the camera's height and tilt from a bag's TF instead")
+    group.add_argument("--range-topic", default="", help="a bag's LaserScan or cloud of true points, for scale")
+    group.add_argument(
+        "--set",
+        type=_assignment,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="any other of the node's pipeline parameters, such as cloud_stride=1",
+    )
+
+
+def pipeline_settings(options: argparse.Namespace) -> "PipelineSettings":
+    from psd_perception.pipeline.settings import PipelineSettings
+
+    given = {name: getattr(options, name) for name in ("camera_height", "camera_pitch", "base_frame")}
+    values = {name: value for name, value in given.items() if value is not None} | dict(options.set)
+    # The node's cap protects its transport. Files keep their input's size.
+    return PipelineSettings.parse({"max_width": 1 << 16, **values}, "options")
+
+
+def open_pipeline(options: argparse.Namespace) -> "Pipeline":
+    from psd_perception.pipeline.pipeline import Pipeline
+
+    return Pipeline.open(options.model, options.backend, **pipeline_settings(options).model_dump())
+
+
+def open_recording(options: argparse.Namespace, sequence: bool | None) -> "Recording":
+    """`sequence` None leaves it to the kind of input."""
+    from psd_perception.data.calibration import Calibration, Intrinsics
+    from psd_perception.data.recording import Recording
+    from psd_perception.data.sources.opening import open_source
+
+    source = open_source(options.input, options.topic, options.info_topic)
+    if source.live:
+        raise PsdError(f"{options.input} is a live camera; run it with `ros2 launch` and source:=")
+    beside = Path(options.input, "camera.yaml")
+    path = options.calibration or (beside if options.hfov_deg is None and beside.is_file() else None)
+    intrinsics = Intrinsics(Calibration.read(path) if path else None, options.hfov_deg, options.rectified)
+    sequence = source.is_sequence if sequence is None else sequence
+    recording = Recording(source, intrinsics, sequence, floor_plane=options.floor_plane, frame_id=options.frame_id)
+    if "set" in options:
+        settings = pipeline_settings(options)
+        recording.base_frame, recording.base_height = settings.base_frame, settings.base_height
+        recording.range_topic = options.range_topic
+    return recording

@@ -1,0 +1,107 @@
+"""Builds standard ROS messages from arrays, as rclpy's objects or as a bag's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from psd_perception.geometry.camera import Camera
+from psd_perception.geometry.rigid import to_pose
+from psd_perception.network.spec import UNKNOWN_LABEL
+
+FIELD_TYPES = {"f": 7, "u": 6}  # PointField's FLOAT32 and UINT32
+
+
+def _bytes_of(values: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(values).reshape(-1).view(np.uint8)
+
+
+@dataclass(frozen=True)
+class Messages:
+    """Messages with one header. `make` takes a type's name and all its fields, with arrays as NumPy's."""
+
+    make: Callable[..., Any]
+    stamp_ns: int
+    frame_id: str
+
+    def in_frame(self, frame_id: str) -> "Messages":
+        return replace(self, frame_id=frame_id)
+
+    def stamp(self) -> Any:
+        return self.make("builtin_interfaces/msg/Time", sec=self.stamp_ns // 10**9, nanosec=self.stamp_ns % 10**9)
+
+    def _stamped(self, kind: str, **fields: Any) -> Any:
+        header = self.make("std_msgs/msg/Header", stamp=self.stamp(), frame_id=self.frame_id)
+        return self.make(kind, header=header, **fields)
+
+    def image(self, values: np.ndarray, encoding: str) -> Any:
+        height, width = values.shape[:2]
+        layout = {"height": height, "width": width, "step": values.nbytes // height, "is_bigendian": 0}
+        return self._stamped("sensor_msgs/msg/Image", **layout, encoding=encoding, data=_bytes_of(values))
+
+    def camera_info(self, camera: Camera) -> Any:
+        whole = self.make(
+            "sensor_msgs/msg/RegionOfInterest", x_offset=0, y_offset=0, height=0, width=0, do_rectify=False
+        )
+        return self._stamped(
+            "sensor_msgs/msg/CameraInfo",
+            height=camera.height,
+            width=camera.width,
+            distortion_model=camera.lens,
+            d=np.array(camera.distortion, float),
+            k=camera.matrix.ravel(),
+            r=np.eye(3).ravel(),
+            p=np.column_stack([camera.matrix, np.zeros(3)]).ravel(),
+            binning_x=0,
+            binning_y=0,
+            roi=whole,
+        )
+
+    def cloud(self, points: np.ndarray, dense: bool = False) -> Any:
+        """From rows x columns of records whose fields are four bytes each."""
+        fields = [
+            self.make("sensor_msgs/msg/PointField", name=name, offset=offset, datatype=FIELD_TYPES[kind.kind], count=1)
+            for name, (kind, offset, *_) in (points.dtype.fields or {}).items()
+        ]
+        return self._stamped(
+            "sensor_msgs/msg/PointCloud2",
+            height=points.shape[0],
+            width=points.shape[1],
+            fields=fields,
+            is_bigendian=False,
+            point_step=points.itemsize,
+            row_step=points.itemsize * points.shape[1],
+            data=_bytes_of(points),
+            is_dense=dense,
+        )
+
+    def laser_scan(self, ranges: np.ndarray, angle_min: float, step: float, limits: tuple[float, float]) -> Any:
+        return self._stamped(
+            "sensor_msgs/msg/LaserScan",
+            angle_min=angle_min,
+            angle_max=angle_min + step * (len(ranges) - 1),
+            angle_increment=step,
+            time_increment=0.0,
+            scan_time=0.0,
+            range_min=limits[0],
+            range_max=limits[1],
+            ranges=ranges,
+            intensities=np.empty(0, np.float32),
+        )
+
+    def label_info(self, classes: tuple[str, ...]) -> Any:
+        names = [*enumerate(classes, 1), (UNKNOWN_LABEL, "unknown")]
+        class_map = [self.make("vision_msgs/msg/VisionClass", class_id=i, class_name=name) for i, name in names]
+        return self._stamped("vision_msgs/msg/LabelInfo", class_map=class_map, threshold=0.0)
+
+    def transform(self, child: str, frame_from_child: np.ndarray) -> Any:
+        """A message for /tf or /tf_static."""
+        pose = to_pose(frame_from_child)
+        transform = self.make(
+            "geometry_msgs/msg/Transform",
+            translation=self.make("geometry_msgs/msg/Vector3", **dict(zip("xyz", pose[:3], strict=True))),
+            rotation=self.make("geometry_msgs/msg/Quaternion", **dict(zip("xyzw", pose[3:], strict=True))),
+        )
+        link = self._stamped("geometry_msgs/msg/TransformStamped", child_frame_id=child, transform=transform)
+        return self.make("tf2_msgs/msg/TFMessage", transforms=[link])

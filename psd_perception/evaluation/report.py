@@ -1,0 +1,103 @@
+"""Writes an evaluation as report.json and a self-contained report.html."""
+
+import base64
+import io
+import json
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+from matplotlib.figure import Figure
+
+from psd_perception.evaluation.glossary import GLOSSARY
+from psd_perception.evaluation.outcome import Outcome
+from psd_perception.files import write_atomically
+from psd_perception.geometry.cloud import to_ply
+
+FORMAT_VERSION = 1
+
+
+def _in_order(figures: dict[str, float]) -> dict[str, float]:
+    return {name: figures[name] for name in GLOSSARY if math.isfinite(figures.get(name, math.nan))}
+
+
+def make_report(outcome: Outcome, context: dict[str, Any], checks: list[dict[str, object]]) -> dict[str, Any]:
+    by_distance = outcome.by_distance.figures()
+    return {
+        "format_version": FORMAT_VERSION,
+        **context,
+        "requirements": checks,
+        "figures": _in_order(outcome.figures),
+        "single_frame": _in_order(outcome.single_frame),
+        "abs_rel_by_distance": {
+            band: by_distance[band] for band in sorted(by_distance, key=lambda b: float(b.split()[0]))
+        },
+        "class_iou": outcome.class_iou,
+        "worst_frames": [{"name": name, "error": error} for error, name, _ in sorted(outcome.worst, reverse=True)],
+        "skipped": outcome.skipped,
+        "timeline": {
+            name: [None if math.isnan(x) else round(x, 4) for x in xs] for name, xs in outcome.timeline.items()
+        },
+        "paths": outcome.paths,
+    }
+
+
+def _data_uri(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _chart(draw: Callable[[Any], object], x_label: str, y_label: str, height: float = 2.8) -> str:
+    figure = Figure((8, height), layout="constrained")
+    axes = figure.add_subplot(xlabel=x_label, ylabel=y_label)
+    draw(axes)
+    axes.grid(alpha=0.25)
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(fontsize="small")
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=110)
+    return _data_uri("png", png.getvalue())
+
+
+def _charts(report: dict[str, Any]) -> dict[str, str]:
+    charts, timeline = {}, {name: np.array(values, float) for name, values in report["timeline"].items()}
+
+    def over_time(**lines: str) -> Callable[[Any], object]:
+        shown = {name: label for name, label in lines.items() if np.isfinite(timeline[name]).any()}
+        return lambda axes: [axes.plot(timeline["seconds"], timeline[n], label=shown[n], linewidth=1) for n in shown]
+
+    def paths(axes: Any) -> None:
+        true = np.array(report["paths"]["pipeline"]["true"])
+        centre = true.mean(0)
+        plane = np.linalg.svd(true - centre, full_matrices=False)[2][:2].T
+        axes.plot(*((true - centre) @ plane).T, "k--", label="true")
+        for name, run in report["paths"].items():
+            axes.plot(*((np.array(run["path"]) - centre) @ plane).T, label=name, linewidth=1)
+        axes.set_aspect("equal", "datalim")
+
+    if bands := report["abs_rel_by_distance"]:
+        charts["Error by distance"] = _chart(
+            lambda axes: axes.bar(list(bands), list(bands.values())), "true depth", "abs_rel"
+        )
+    if timeline:
+        scales = over_time(
+            single_frame_scale="single frames / true", scale="pipeline / true", correction="correction applied"
+        )
+        charts["Scale over time"] = _chart(scales, "seconds", "ratio")
+        charts["Latency"] = _chart(over_time(latency_ms="image to depth, labels and points"), "seconds", "ms")
+    if report["paths"]:
+        charts["Odometry, in the plane of the true path"] = _chart(paths, "m", "m", height=5)
+    return charts
+
+
+def write_report(folder: Path, report: dict[str, Any], outcome: Outcome) -> None:
+    write_atomically(folder / "report.json", json.dumps(report, indent=1, allow_nan=False).encode())
+    if outcome.voxel_map is not None:
+        write_atomically(folder / "map.ply", to_ply(outcome.voxel_map))
+    # Names come from the user's bag, and must stay text.
+    template = jinja2.Template(Path(__file__).with_name("report.html").read_text("utf-8"), autoescape=True)
+    worst = [(error, name, _data_uri("jpeg", jpeg)) for error, name, jpeg in sorted(outcome.worst, reverse=True)]
+    page = template.render(report=report, glossary=GLOSSARY, charts=_charts(report), worst=worst)
+    write_atomically(folder / "report.html", page.encode(errors="replace"))

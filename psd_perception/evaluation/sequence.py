@@ -1,0 +1,132 @@
+"""Evaluates the pipeline on every frame of a recording."""
+
+import array
+import math
+import time
+from collections import defaultdict
+
+import numpy as np
+from tqdm import tqdm
+
+from psd_perception.data.recording import Recording, Shot
+from psd_perception.data.sources.source import Unreadable
+from psd_perception.errors import PsdError
+from psd_perception.evaluation.mapping import VoxelMap
+from psd_perception.evaluation.metrics import Figures, Means, depth_errors
+from psd_perception.evaluation.outcome import Outcome
+from psd_perception.evaluation.steadiness import Steadiness
+from psd_perception.evaluation.truth import Truth, TruthReader
+from psd_perception.pipeline.perception import Perception
+from psd_perception.pipeline.pipeline import Pipeline
+
+CAUSES_KEPT = 10
+MAP_COLUMNS = 160
+
+
+class _Scorer:
+    """Scores one version of the results."""
+
+    def __init__(self) -> None:
+        self._means, self._steadiness = Means(), Steadiness()
+
+    def add(self, found: Perception, truth: Truth) -> Figures:
+        figures = {} if truth.depth is None else depth_errors(found.depth, truth.depth)
+        if "scale" in figures:
+            self._means.add({"log_scale": math.log(figures["scale"]), "log_square": math.log(figures["scale"]) ** 2})
+        figures |= self._steadiness.add(found, truth)
+        self._means.add(figures)
+        return figures
+
+    def figures(self) -> Figures:
+        figures = self._means.figures()
+        if "scale" in figures:
+            figures["scale_spread"] = math.sqrt(max(figures.pop("log_square") - figures.pop("log_scale") ** 2, 0))
+        return figures
+
+
+class _Slam:
+    """The same odometry on the sensor's depth, on single frames, and on the pipeline's."""
+
+    def __init__(self) -> None:
+        from psd_perception.evaluation.slam import Odometry  # optional, and slow to import
+
+        self._runs = {name: Odometry() for name in ("pipeline", "single frames", "sensor")}
+        self._map, self._has_sensor = VoxelMap(), False
+
+    def add(self, found: Perception, single: Perception, truth: Truth) -> None:
+        self._has_sensor |= truth.depth is not None
+        sensor = None if truth.depth is None else found.view.rectify(truth.depth, smooth=False)
+        for (name, run), depth in zip(self._runs.items(), (found.rgbd_depth, single.rgbd_depth, sensor), strict=True):
+            if run.add(found.rgbd_image, depth, found.rgbd_camera, truth.world_from_camera) and name == "pipeline":
+                step = max(1, found.cloud.shape[1] // MAP_COLUMNS)
+                self._map.add(found.cloud[::step, ::step], run.pose)
+
+    def report_to(self, outcome: Outcome) -> None:
+        scores = {name: run.score() for name, run in self._runs.items() if name != "sensor" or self._has_sensor}
+        outcome.figures |= scores["pipeline"][0]
+        outcome.single_frame |= scores["single frames"][0]
+        if self._has_sensor:
+            outcome.figures |= {f"sensor_{name}": value for name, value in scores["sensor"][0].items()}
+        outcome.paths = {name: paths for name, (_, paths) in scores.items() if paths}
+        outcome.voxel_map = self._map.cloud()
+
+
+def evaluate_sequence(pipeline: Pipeline, recording: Recording, truths: TruthReader, with_slam: bool) -> Outcome:
+    outcome, slam = Outcome(), _Slam() if with_slam else None
+    whole, alone = _Scorer(), _Scorer()
+    timeline: dict[str, array.array] = defaultdict(lambda: array.array("d"))
+    skipped, first_ns = 0, None
+    for shot in tqdm(recording, total=recording.source.count, unit="frame", mininterval=0.5):
+        if isinstance(shot, Unreadable):
+            skipped += 1
+            outcome.skipped += [shot.cause][: CAUSES_KEPT - len(outcome.skipped)]
+            continue
+        single, found, latency_ms = _run_timed(pipeline, shot)
+        truth = truths.read(shot, found.view.output_camera)
+        figures, single_figures = whole.add(found, truth), alone.add(single, truth)
+        if truth.depth is not None:
+            outcome.add_errors(found.depth, truth.depth)
+        # Without true depth, the worst frames are the least steady.
+        if (error := figures.get("abs_rel" if outcome.by_distance.figures() else "depth_jitter")) is not None:
+            outcome.offer_as_worst(error, found, truth.depth)
+        if slam:
+            slam.add(found, single, truth)
+        first_ns = first_ns or shot.stamp_ns
+        for name, value in {
+            "seconds": (shot.stamp_ns - first_ns) / 1e9,
+            "latency_ms": latency_ms,
+            "correction": found.scale.factor,
+            "anchored": found.scale.source in ("floor", "ranges"),
+            "abs_rel": figures.get("abs_rel", math.nan),
+            "scale": figures.get("scale", math.nan),
+            "single_frame_scale": single_figures.get("scale", math.nan),
+        }.items():
+            timeline[name].append(value)
+    if not timeline:
+        raise PsdError(f"no frame could be evaluated: {'; '.join(outcome.skipped[:1])}")
+
+    latencies = np.array(timeline["latency_ms"])
+    outcome.timeline, outcome.single_frame = dict(timeline), alone.figures()
+    outcome.figures = whole.figures() | {
+        "frames": len(latencies),
+        "frames_skipped": skipped,
+        "frames_with_truth": int(np.isfinite(timeline["abs_rel"]).sum()),
+        "anchored_share": float(np.mean(timeline["anchored"])),
+        "latency_ms": float(np.median(latencies)),
+        "latency_p99_ms": float(np.percentile(latencies, 99)),
+        "rate_hz": float(1000 / latencies.mean()),
+    }
+    if slam:
+        slam.report_to(outcome)
+    return outcome
+
+
+def _run_timed(pipeline: Pipeline, shot: Shot) -> tuple[Perception, Perception, float]:
+    """The single frame's result, the pipeline's, and the milliseconds from the image to depth, labels and points."""
+    if not shot.frame.camera:
+        raise PsdError("the recording has no intrinsics; give --calibration, --hfov-deg or --info-topic")
+    started = time.perf_counter()
+    single = pipeline.infer(shot.frame)
+    found = pipeline.refine(single)
+    _ = found.depth, found.cloud  # they are computed when first read; the cloud reads the labels
+    return single, found, 1000 * (time.perf_counter() - started)

@@ -1,0 +1,44 @@
+"""Where the floor is, as the camera sees it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from psd_perception.errors import PsdError
+
+LOWEST_CAMERA_M = 0.02
+
+
+@dataclass(frozen=True)
+class Floor:
+    up: np.ndarray  # its unit normal, in the optical frame
+    camera_height: float
+
+    def __post_init__(self) -> None:
+        if not self.camera_height >= LOWEST_CAMERA_M:
+            raise PsdError(f"the camera must be above the floor, and its height is {self.camera_height:.2f} m")
+
+    @classmethod
+    def from_mounting(cls, height: float, pitch: float) -> "Floor":
+        """`pitch` is in radians, and positive when the camera looks down."""
+        return cls(np.array([0, -math.cos(pitch), -math.sin(pitch)]), height)
+
+    @classmethod
+    def from_transform(cls, base_from_camera: np.ndarray, base_height: float = 0.0) -> "Floor":
+        """The base frame has z up, and its origin `base_height` above the floor."""
+        return cls(base_from_camera[2, :3], float(base_from_camera[2, 3]) + base_height)
+
+    @property
+    def camera_from_level(self) -> np.ndarray:
+        """The level frame has its origin in the camera, z up, and x where the camera is heading."""
+        # A camera that looks straight down is heading for the top of its image.
+        ahead = np.array([0.0, 0, 1]) if abs(self.up[2]) < 0.999 else np.array([0, np.sign(self.up[2]), 0])
+        ahead = ahead - self.up * (ahead @ self.up)
+        ahead /= np.linalg.norm(ahead)
+        transform = np.eye(4)
+        transform[:3, :3] = np.column_stack([ahead, np.cross(self.up, ahead), self.up])
+        return transform
+
+    def heights(self, points: np.ndarray) -> np.ndarray:
+        return points @ self.up.astype(points.dtype) + self.camera_height

@@ -1,0 +1,84 @@
+"""The network's outputs in metres, still on its own grid, where the later stages are cheap."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import cv2
+import numpy as np
+
+from psd_perception.geometry.camera import Camera
+from psd_perception.geometry.normals import normal_transform, unit
+from psd_perception.network.spec import UNKNOWN_LABEL, NetworkSpec
+from psd_perception.pipeline.view import View
+from psd_perception.runtime.backend import Outputs
+
+GRAZING_COSINE = 0.03
+# The tangent of the angle between a ray and a surface's normal, past which the surface is taken for
+# the smear between a near thing and a far one.
+STEEPEST_SLOPE = 5.0
+
+
+@lru_cache(maxsize=8)
+def unit_depth_points(camera: Camera) -> np.ndarray:
+    return camera.points(np.ones((camera.height, camera.width), np.float32))
+
+
+@lru_cache(maxsize=4)
+def _directions(camera: Camera) -> np.ndarray:
+    return unit(unit_depth_points(camera))
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Images of `camera`, a pinhole with half the pixels of the network's input each way.
+
+    What the model has no task for is unknown: NaN, or UNKNOWN_LABEL.
+    """
+
+    camera: Camera
+    visible: np.ndarray  # false on the padding
+    depth: np.ndarray
+    depth_error: np.ndarray  # expected, as a share of the depth
+    labels: np.ndarray
+    normals: np.ndarray  # at half that size again
+    floor_label: int | None
+
+    @classmethod
+    def from_outputs(cls, outputs: Outputs, view: View, spec: NetworkSpec) -> "Estimate":
+        seen_by = view.network_camera
+        camera = seen_by.resized(seen_by.width // 2, seen_by.height // 2)
+        unknown = np.full((camera.height, camera.width), np.nan, np.float32)
+        # A longer lens shows a thing at the same size from proportionally farther away.
+        depth = outputs.get("depth", unknown) * np.float32(math.sqrt(seen_by.fx * seen_by.fy) / spec.canonical_focal)
+        labels = outputs.get("labels", np.full(unknown.shape, UNKNOWN_LABEL)).astype(np.uint8)
+        normals = np.dstack([unknown[::2, ::2]] * 3)
+        if "normals" in outputs:
+            canonical = Camera.centred(seen_by.width, seen_by.height, spec.canonical_focal)
+            normals = unit(cv2.transform(outputs["normals"], normal_transform(canonical, seen_by)))
+            # A surface that is seen cannot face away, so such a guess is tipped back past edge-on.
+            rays = _directions(seen_by.resized(normals.shape[1], normals.shape[0]))
+            normals -= np.maximum(np.einsum("ijk,ijk->ij", normals, rays) + GRAZING_COSINE, 0)[..., None] * rays
+        floor_label = spec.classes.index(spec.floor_class) + 1 if spec.floor_class else None
+        return cls(camera, view.visible, depth, outputs.get("depth_error", unknown), labels, normals, floor_label)
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        return unit_depth_points(self.camera) * self.depth[..., None]
+
+    @cached_property
+    def labelled_floor(self) -> np.ndarray:
+        return self.labels == (self.floor_label or 0)
+
+    def upness(self, up: np.ndarray) -> np.ndarray:
+        """The cosine between each surface's normal and `up`."""
+        return cv2.resize(self.normals @ up.astype(np.float32), (self.camera.width, self.camera.height))
+
+    @cached_property
+    def flying(self) -> np.ndarray:
+        """Pixels on a depth edge, whose points hang in the air between the two sides."""
+        log_depth = np.log(self.depth)
+        across, down = (cv2.Sobel(log_depth, -1, *axis, scale=self.camera.fx / 8) for axis in ((1, 0), (0, 1)))
+        # A low camera really does see the floor that nearly edge-on.
+        inner_floor = cv2.erode(self.labelled_floor.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+        return (across * across + down * down > STEEPEST_SLOPE**2) & ~inner_floor

@@ -1,0 +1,98 @@
+"""What stands in the robot's way, and which directions are known to be free."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from psd_perception.geometry import rigid
+from psd_perception.geometry.floor import Floor
+from psd_perception.pipeline.estimate import Estimate, unit_depth_points
+from psd_perception.pipeline.settings import PipelineSettings
+
+BEARING_STEP = math.radians(1)
+LEAST_POINTS = 3  # on one bearing, for a return
+# How far a point's height may be out, as a share of the camera's.
+FLOOR_TOLERANCE, DROP_TOLERANCE = 0.25, 0.4
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Ranges in the floor's level frame. As in REP 117: +Inf free, -Inf too near to measure, NaN unknown."""
+
+    angle_min: float
+    ranges: np.ndarray
+    range_min: float
+    range_max: float
+
+    @property
+    def angles(self) -> np.ndarray:
+        return self.angle_min + BEARING_STEP * np.arange(len(self.ranges))
+
+
+def bearings_and_ranges(points: np.ndarray, floor: Floor) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's whole number of BEARING_STEPs to the left, and its distance along the floor."""
+    level = rigid.apply(floor.camera_from_level.T, points)
+    ahead, left = level[..., 0], level[..., 1]
+    return np.rint(np.arctan2(left, ahead) / BEARING_STEP).astype(int), np.hypot(ahead, left)
+
+
+def kth_nearest(bins: np.ndarray, ranges: np.ndarray, count: int, k: int = LEAST_POINTS) -> np.ndarray:
+    """For each of `count` bins the k-th smallest range, or Inf. A stray point or two is no obstacle."""
+    order, sizes = np.lexsort((ranges, bins)), np.bincount(bins, minlength=count)
+    nearest = np.full(count, np.inf, np.float32)
+    nearest[sizes >= k] = ranges[order[(np.cumsum(sizes) - sizes + k - 1)[sizes >= k]]]
+    return nearest
+
+
+class Surroundings:
+    """Sorts the pixels into floor, obstacles, and what cannot be told."""
+
+    def __init__(self, estimate: Estimate, trusted: np.ndarray, floor: Floor, settings: PipelineSettings) -> None:
+        self._estimate, self._floor, self._settings = estimate, floor, settings
+        heights, upness = floor.heights(estimate.points), estimate.upness(floor.up)
+        self._bearings, self._ranges = bearings_and_ranges(estimate.points, floor)
+        low = heights < settings.obstacle_min_height
+        # The floor is often predicted a little too high, and must not become a wall for that.
+        near_floor = heights < max(FLOOR_TOLERANCE * floor.camera_height, settings.obstacle_min_height)
+        flat = ~(upness < 0.7)
+        self._drop = estimate.visible & ~estimate.flying & (heights < -DROP_TOLERANCE * floor.camera_height)
+        self._ground = estimate.visible & ~self._drop & flat & (low | (estimate.labelled_floor & near_floor))
+        in_the_way = estimate.visible & ~self._ground & ~low & (heights < settings.obstacle_max_height)
+        self._sure = estimate.depth_error < settings.max_depth_error
+        self._obstacle, self._doubtful = in_the_way & trusted, in_the_way & ~trusted
+        # Where each ray meets the true floor. Nothing that it shows can be farther.
+        with np.errstate(divide="ignore"):
+            self._floor_ranges = self._ranges * floor.camera_height / np.maximum(floor.camera_height - heights, 0)
+
+    def obstacles(self) -> np.ndarray:
+        """N x 3 points in the optical frame, one for each occupied voxel."""
+        points = self._estimate.points[self._obstacle & (self._ranges < self._settings.obstacle_max_range)]
+        cells = np.floor(points / self._settings.voxel_size).astype(np.int64)
+        return points[np.unique(cells @ [1 << 42, 1 << 21, 1], return_index=True)[1]]
+
+    def scan(self, range_min: float) -> Scan:
+        seen = self._bearings[self._estimate.visible]
+        first, count, range_max = seen.min(), np.ptp(seen) + 1, self._settings.obstacle_max_range
+
+        def nearest(pixels: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+            return kth_nearest(self._bearings[pixels] - first, ranges[pixels], count)
+
+        # A range also says that the way up to it is free, so it errs on the near side.
+        cautious = self._ranges * np.exp(-self._settings.scan_margin * self._estimate.depth_error)
+        returns = nearest(self._obstacle, cautious)
+        doubts = np.minimum(nearest(self._doubtful, cautious), nearest(self._drop, self._floor_ranges))
+        floor_reach = -nearest(self._ground & self._sure, -self._floor_ranges)
+        # Seeing no obstacle is not enough: the floor must be seen to run on to the end of the range.
+        ranges = np.where(returns < range_max, returns, np.where(floor_reach >= range_max, np.inf, np.nan))
+        ranges[doubts < 0.85 * np.minimum(returns, range_max)] = np.nan
+        ranges[returns < range_min] = -np.inf
+        return Scan(float(first * BEARING_STEP), ranges.astype(np.float32), range_min, range_max)
+
+
+def blind_range(estimate: Estimate, floor: Floor, height: float) -> float:
+    """How near, straight ahead, a thing of this height passes under the bottom of the image."""
+    column = estimate.camera.width // 2
+    rays = unit_depth_points(estimate.camera)[estimate.visible[:, column], column]
+    descents = -(rays @ floor.up) / np.maximum(bearings_and_ranges(rays, floor)[1], 1e-6)
+    return max(floor.camera_height - height, 0) / descents.max() if descents.max(initial=0) > 0 else math.inf

@@ -1,0 +1,73 @@
+"""Plays a bag on simulated time, and counts the frames that the perception node delivers."""
+
+import time
+from pathlib import Path
+
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.node import Node
+from rclpy.publisher import Publisher
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import Image
+
+from psd_perception.data.sources.bag import BagSource
+from psd_perception.errors import PsdError
+from psd_perception.ros.messages import message_type, ros_messages
+from psd_perception.ros.parameters import Parameters
+from psd_perception.ros.process import run_node
+from psd_perception.ros.settings import ReplaySettings
+
+# What the perception node can use. A bag's commands to the robot must never be played.
+PLAYED_TYPES = ("sensor_msgs/msg/LaserScan", "sensor_msgs/msg/PointCloud2", "tf2_msgs/msg/TFMessage")
+LAST_FRAME_PATIENCE_SECONDS = 2.0
+
+
+class ReplayNode:
+    def __init__(self, node: Node) -> None:
+        self._node, self._settings = node, Parameters(node, ReplaySettings).current
+        self._bag = BagSource(
+            Path(self._settings.bag).expanduser(), self._settings.image_topic, self._settings.camera_info_topic
+        )
+        self._clock = node.create_publisher(Clock, "/clock", 10)
+        self._publishers: dict[str, Publisher] = {}
+        own_outputs = node.get_namespace().rstrip("/") + "/"
+        for topic, kind in self._bag.types.items():
+            is_camera = topic in (self._bag.topic, self._bag.info_topic)
+            if is_camera or (kind in PLAYED_TYPES and not topic.startswith(own_outputs)):
+                durability = DurabilityPolicy.TRANSIENT_LOCAL if topic == "/tf_static" else DurabilityPolicy.VOLATILE
+                qos = QoSProfile(depth=100 if topic.startswith("/tf") else 5, durability=durability)
+                self._publishers[topic] = node.create_publisher(message_type(kind), "/" + topic.lstrip("/"), qos)
+        self._ready, self._delivered = False, 0
+        node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
+        self._results = node.create_subscription(Image, "depth/image", self._on_result, 10, raw=True)
+
+    def _on_diagnostics(self, report: DiagnosticArray) -> None:
+        for status in report.status:
+            values = {pair.key: pair.value for pair in status.values}
+            if status.hardware_id == self._node.get_namespace() and values.get("backend", "starting") != "starting":
+                self._ready = True
+
+    def _on_result(self, _: bytes) -> None:
+        self._delivered += 1
+
+    def run(self) -> None:
+        while not (self._ready and self._publishers[self._bag.topic].get_subscription_count()):
+            time.sleep(0.05)
+        started, first_ns = time.monotonic(), None
+        with self._bag.reading() as reader:
+            played = [connection for connection in reader.connections if connection.topic in self._publishers]
+            for connection, recorded_ns, content in reader.messages(played):
+                first_ns = recorded_ns if first_ns is None else first_ns
+                time.sleep(max(started + (recorded_ns - first_ns) / 1e9 / self._settings.speed - time.monotonic(), 0))
+                self._clock.publish(Clock(clock=ros_messages(recorded_ns, "").stamp()))
+                serialised = content if reader.is2 else reader.typestore.ros1_to_cdr(content, connection.msgtype)
+                self._publishers[connection.topic].publish(bytes(serialised))
+        time.sleep(LAST_FRAME_PATIENCE_SECONDS)
+        summary = f"delivered {self._delivered} of {self._bag.count} frames"
+        if not self._delivered:
+            raise PsdError(summary)
+        self._node.get_logger().info(summary)
+
+
+def main() -> int:
+    return run_node("replay", lambda node: ReplayNode(node).run)

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+from psd_perception.geometry.floor import Floor
+from psd_perception.pipeline.settings import PipelineSettings
+from support import Scene
+
+UP = Scene.pose(pitch=-0.4)  # sees no floor
+
+
+@pytest.mark.parametrize("scale", [0.75, 1.3])
+@pytest.mark.parametrize("pose", [Scene.pose(), Scene.pose(height=0.3, pitch=0), Scene.pose(height=2, pitch=1.2)])
+def test_the_floor_corrects_the_scale(robot, pose, scale):
+    found = robot.look(pose, scale, floor=True, after=None)
+    assert found.scale.source == "floor"
+    assert np.median(robot.error(found)) == pytest.approx(1, abs=0.035)
+
+
+def test_parameters_give_the_same_floor_as_a_transform(robot):
+    np.testing.assert_allclose(Floor.from_mounting(1, 0.25).up, Floor.from_transform(Scene.pose()).up, atol=1e-9)
+    robot.pipeline.settings = PipelineSettings(camera_height=1, camera_pitch=0.25)
+    assert np.median(robot.error(robot.look(scale=1.3))) == pytest.approx(1, abs=0.035)
+
+
+@pytest.mark.parametrize("stabilise", [True, False])
+def test_the_scale_is_held_while_no_floor_is_in_view(robot, stabilise):
+    robot.pipeline.settings = PipelineSettings(stabilise=stabilise)
+    assert robot.look(UP, 1.3, floor=True).scale.source == "network"
+    robot.look(scale=1.3, floor=True)
+    for after in (0.1, 0.1, 30):
+        found = robot.look(UP, 1.3, floor=True, after=after)
+        assert found.scale.source == "held"
+        assert np.median(robot.error(found)) == pytest.approx(1, abs=0.035)
+    assert robot.look(UP, 1.3, floor=True, after=-20).scale.factor == 1  # a bag has looped
+
+
+@pytest.mark.parametrize(("camera_height", "table_end"), [(1.3, 5.0), (2.6, 2.5)])
+def test_a_table_top_is_never_the_floor(robot, camera_height, table_end):
+    """Even when it is labelled so. From high up it is near the floor's distance, but things lie below it."""
+    robot.scene.boxes = [[(0.1, -2.9, 0), (table_end, 2.9, 0.75)]]
+
+    def mislabel(outputs):
+        outputs["labels"] = np.where(outputs["labels"] == 3, 2, 1).astype(np.int32)
+
+    found = robot.look(Scene.pose(height=camera_height, pitch=0.7), fault=mislabel, floor=True)
+    assert (found.scale.source, found.scale.factor) == ("network", 1)
+
+
+def test_ranges_correct_the_scale_though_many_are_hidden(robot):
+    robot.look()
+    points = robot.camera.resized(192, 144).points(robot.true_depth)[60, ::2].astype(float)
+    points[:35] *= 1.8  # landmarks behind the wall
+    useless = [[0, 0, -2], [50, 0, 1], [np.nan] * 3]
+    found = robot.look(scale=0.7, ranges=np.vstack([points, useless]), floor=True, after=None)
+    assert found.scale.source == "ranges"
+    assert np.median(robot.error(found)) == pytest.approx(1, abs=0.035)
+
+
+def test_ranges_also_correct_the_part_of_the_image_that_they_are_in(robot):
+    def skew(outputs):
+        outputs["depth"] *= np.linspace(0.9, 1.1, 192, dtype=np.float32)
+
+    before = np.abs(robot.error(robot.look(fault=skew, after=None)) - 1)
+    line = robot.camera.resized(192, 144).points(robot.true_depth)[60]
+    after = np.abs(robot.error(robot.look(fault=skew, ranges=line, after=None)) - 1)
+    assert after[50:70].mean() < 0.5 * before[50:70].mean()
+
+
+@pytest.mark.parametrize("count", [0, 3])
+def test_too_few_ranges_change_nothing(robot, count):
+    assert robot.look(ranges=np.tile([0.0, 0, 2], (count, 1))).scale.factor == 1
+
+
+def test_a_frame_that_stands_alone_owes_nothing_to_the_last(robot):
+    robot.look(scale=1.3, floor=True, after=None)
+    assert robot.look(scale=1.3, after=None).scale.factor == 1

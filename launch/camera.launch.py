@@ -24,7 +24,7 @@ def start(context: LaunchContext) -> list[Action]:
     def is_on(argument: str) -> bool:
         return evaluate_condition_expression(context, [LaunchConfiguration(argument)])
 
-    def node(name: str, values: dict[str, Any]) -> Node:
+    def node(name: str, values: dict[str, Any], files: list[Path]) -> Node:
         if arguments["use_sim_time"]:
             values["use_sim_time"] = is_on("use_sim_time")
         return Node(
@@ -39,9 +39,11 @@ def start(context: LaunchContext) -> list[Action]:
 
     nodes, perception = [], given(context, PerceptionSettings)
     if arguments["source"]:
-        nodes.append(node("source", given(context, SourceSettings)))
-        perception["compressed"] = False  # a source is played uncompressed
-    nodes.append(node("perception", perception))
+        source = SourceSettings(**given(context, SourceSettings))
+        nodes.append(node("source", source.model_dump(exclude_defaults=True), []))
+        # Whatever camera the parameter file names, the source takes its place.
+        perception |= {"image_topic": source.image_topic, "camera_info_topic": source.info_topic, "compressed": False}
+    nodes.append(node("perception", perception, files))
     if is_on("rviz"):
         options = ["-d", str(shared_file("config/camera.rviz")), "-f", own_frame(namespace, "upright")]
         nodes.append(Node(package="rviz2", executable="rviz2", namespace=namespace, arguments=options))

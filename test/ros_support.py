@@ -13,7 +13,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 
 from psd_perception.data.encodings import stamp_ns
 
-PATIENCE_SECONDS = 240  # a bound on hanging, with room for an engine build on a busy machine
+PATIENCE_SECONDS = 180  # a bound on hanging, with room for an engine build on a busy machine
 
 
 class Probe:

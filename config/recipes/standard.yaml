@@ -1,9 +1,10 @@
-# The second of the shipped model's two runs. It starts from the result of standard_start.yaml.
+# The last of the shipped model's three runs, at the input size that it is used at.
 network:
   encoder: vit_small_patch14_dinov2.lvd142m
   widths: [128, 64, 32]
-  input_shapes: [[288, 384], [256, 448], [384, 288]]
+  input_shapes: [[336, 448], [288, 512], [448, 336]]
   canonical_focal: 312
+  focal_range: [222, 480]
   floor_class: floor
   classes: [
     wall, floor, cabinet, bed, chair, sofa, table, door, window, bookshelf,
@@ -21,12 +22,11 @@ augmentation:
   roughness: 0.4
 schedule:
   steps: 4000
-  minutes: 51
+  minutes: 27
   batch_size: 4
-  learning_rate: 0.0005
-  encoder_learning_rate: 0.000025
-  encoder_rewind: 0.55
+  learning_rate: 0.00025
+  encoder_learning_rate: 0.000014
   freeze_statistics_at: 0
   far_emphasis: 0.6
   drop_path: 0.05
-  seed: 1
+  seed: 2

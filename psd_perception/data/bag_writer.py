@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 from rosbags.rosbag2 import Writer
@@ -12,7 +12,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from psd_perception.data.messages import Messages
 from psd_perception.errors import PsdError
 
-HUMBLE_READS = 8  # the newest rosbag2 metadata version that every supported ROS plays
+METADATA_VERSION: Final = 8  # version 9 changed how QoS is stored, and Humble cannot read it
 VISION_TYPES = {
     "vision_msgs/msg/VisionClass": "uint16 class_id\nstring class_name",
     "vision_msgs/msg/LabelInfo": "std_msgs/Header header\nvision_msgs/VisionClass[] class_map\nfloat32 threshold",
@@ -40,7 +40,7 @@ class BagWriter:
     def __enter__(self) -> "BagWriter":
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._scratch = Path(tempfile.mkdtemp(".partial", ".", self._path.parent))
-        self._writer = Writer(self._scratch / self._path.name, version=HUMBLE_READS)
+        self._writer = Writer(self._scratch / self._path.name, version=METADATA_VERSION)
         self._writer.open()
         return self
 

@@ -79,7 +79,8 @@ class Recording:
 
     def _camera(self, capture: Capture) -> Camera | None:
         with naming(capture.name):
-            return self.intrinsics.camera(*capture.image.shape[1::-1], capture.calibration, self.source.topic)
+            height, width = capture.image.shape[:2]
+            return self.intrinsics.camera(width, height, capture.calibration, self.source.topic)
 
     def _floor(self, frame_id: str, stamp_ns: int) -> Floor | None:
         base_frame = FLOOR_FRAME if self.floor_plane else self.base_frame

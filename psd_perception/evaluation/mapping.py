@@ -40,6 +40,6 @@ class VoxelMap:
         means = self._sums[0][best, 1:] / self._sums[0][best, :1]
         cloud = np.empty(len(best), POINT)
         cloud["x"], cloud["y"], cloud["z"] = means[:, :3].T
-        cloud["rgb"] = (means[:, 3:].astype(np.uint32) @ np.uint32([1, 1 << 8, 1 << 16])).view(np.float32)
+        cloud["rgb"] = (means[:, 3:].astype(np.uint32) @ np.array([1, 1 << 8, 1 << 16], np.uint32)).view(np.float32)
         cloud["label"] = self._keys[0][best] & 0xFF
         return cloud

@@ -78,7 +78,7 @@ class Steadiness:
         return figures | ({} if seen.labels is None else _mean("label_jitter", changed))
 
     def _by_poses(self, previous: _Seen, seen: _Seen) -> Figures:
-        each_way = []
+        each_way: list[float] = []
         for source, target in ((previous, seen), (seen, previous)):
             _, pixels, depths = source.carry(source.depth, target)
             each_way += _mean("error", np.abs(depths / target.depth.ravel()[pixels] - 1)).values()

@@ -8,6 +8,7 @@ import numpy as np
 from psd_perception.errors import PsdError
 
 LOWEST_CAMERA_M = 0.02
+STEEPEST_GAZE_SINE = 0.8  # a camera that looks up more steeply sees no floor and no obstacle
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Floor:
     @classmethod
     def from_transform(cls, base_from_camera: np.ndarray, base_height: float = 0.0) -> "Floor":
         """The base frame has z up, and its origin `base_height` above the floor."""
+        if base_from_camera[2, 2] > STEEPEST_GAZE_SINE:
+            raise PsdError("the camera's frame has z up, so it is not an optical frame; name one as the frame id")
         return cls(base_from_camera[2, :3], float(base_from_camera[2, 3]) + base_height)
 
     @property

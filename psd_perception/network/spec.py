@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from psd_perception.settings import Settings
 
 Task = Literal["depth", "labels", "normals"]
-Side = Annotated[int, Field(gt=0, le=2048, multiple_of=32)]
+Side = Annotated[int, Field(gt=0, le=2048, multiple_of=16)]
 Shape = tuple[int, int]  # height, width
 
 UNKNOWN_LABEL = 255

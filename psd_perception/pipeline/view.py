@@ -103,8 +103,8 @@ class RectifiedView(View):
     def _rectifying_map(self) -> np.ndarray:
         size = (self.rectified_camera.width, self.rectified_camera.height)
         sources = np.where(self._sources == OUTSIDE, np.float32(np.nan), self._sources)
-        zoom = np.float32(
-            [self.output_camera.width / self._shrunk.width, self.output_camera.height / self._shrunk.height]
+        zoom = np.array(
+            [self.output_camera.width / self._shrunk.width, self.output_camera.height / self._shrunk.height], np.float32
         )
         return np.nan_to_num((cv2.resize(sources, size) + 0.5) * zoom - 0.5, nan=OUTSIDE)
 

@@ -8,6 +8,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from rclpy.serialization import deserialize_message
+from rclpy.subscription import Subscription
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from psd_perception.data.calibration import Calibration
@@ -20,6 +21,7 @@ from psd_perception.ros.settings import PerceptionSettings
 
 BEST_EFFORT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+OVERRIDABLE = QoSOverridingOptions.with_default_policies()
 SILENCE_SECONDS = 3.0
 
 
@@ -43,22 +45,22 @@ class CameraInput:
         self._node, self._on_arrival, self._intrinsics = node, on_arrival, settings.intrinsics()
         self._type = CompressedImage if settings.subscribed_topic.endswith(COMPRESSED_SUFFIX) else Image
         self._reported: Calibration | None = None
-        self._heard_at = time.monotonic()
-        self.received = 0
-        overridable = QoSOverridingOptions.with_default_policies()
-        self._images = node.create_subscription(
-            self._type,
-            settings.subscribed_topic,
-            self._on_image,
-            BEST_EFFORT,
-            raw=True,
-            qos_overriding_options=overridable,
+        self._images: Subscription | None = None
+        self._heard_at, self.received = 0.0, 0
+        self.topic = node.resolve_topic_name(settings.subscribed_topic)
+        # At once, because a CameraInfo that is sent only once may come while the engines are built.
+        infos = node.create_subscription(
+            CameraInfo, settings.info_topic, self._on_info, BEST_EFFORT, qos_overriding_options=OVERRIDABLE
         )
-        self._infos = node.create_subscription(
-            CameraInfo, settings.info_topic, self._on_info, BEST_EFFORT, qos_overriding_options=overridable
-        )
-        self.topic, self._info_topic = self._images.topic_name, self._infos.topic_name
+        self._info_topic = infos.topic_name
         self._latch_search = node.create_timer(0.5, self._look_for_latched_info, clock=steady_clock())
+
+    def start(self) -> None:
+        """Subscribes to the images, which tells a player that it can begin."""
+        self._heard_at = time.monotonic()
+        self._images = self._node.create_subscription(
+            self._type, self.topic, self._on_image, BEST_EFFORT, raw=True, qos_overriding_options=OVERRIDABLE
+        )
 
     def _on_image(self, serialised: bytes) -> None:
         self._heard_at = time.monotonic()
@@ -91,7 +93,7 @@ class CameraInput:
 
     def silence(self) -> str | None:
         """Why no images are coming, or None while they are."""
-        if time.monotonic() - self._heard_at < SILENCE_SECONDS:
+        if not self._images or time.monotonic() - self._heard_at < SILENCE_SECONDS:
             return None
         publishers = self._node.get_publishers_info_by_topic(self.topic)
         expected = f"sensor_msgs/msg/{self._type.__name__}"

@@ -6,8 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from diagnostic_msgs.msg import DiagnosticStatus
-from diagnostic_updater import DiagnosticStatusWrapper, Updater
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from psd_perception.ros.process import steady_clock
@@ -28,11 +27,9 @@ class Health:
         self._logged_at: dict[bytes, float] = {}
         self.starting = True
         self.published = self.failed = 0
-        updater = Updater(node)
-        updater.setHardwareID(node.get_namespace())  # tells one camera's node from another's
-        updater.add("perception", self._report)
-        updater.timer.cancel()
-        node.create_timer(updater.period, updater.update, clock=steady_clock())
+        # Not diagnostic_updater: its timer stops with simulated time, just when the cause is wanted.
+        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 1)
+        node.create_timer(1.0, self._report, clock=steady_clock())
 
     def record_frame(self, received_at: float) -> None:
         now = time.monotonic()
@@ -58,7 +55,7 @@ class Health:
         if due:
             self._node.get_logger().warning(text)
 
-    def _report(self, status: DiagnosticStatusWrapper) -> DiagnosticStatusWrapper:
+    def _report(self) -> None:
         if obstacle := self._obstacle():
             self._record(DiagnosticStatus.ERROR, obstacle)
         now = time.monotonic()
@@ -68,14 +65,19 @@ class Health:
                 (level, text) for level, (at, text) in self._problems.items() if now - at < PROBLEM_SHOWN_SECONDS
             ]
         if problems:
-            status.summary(*max(problems))
+            level, message = max(problems)
         elif self.starting:
-            status.summary(DiagnosticStatus.WARN, "starting; the first start builds the engines")
+            level, message = DiagnosticStatus.WARN, "starting; the first start builds the engines"
         else:
-            status.summary(DiagnosticStatus.OK, "running" if recent else "idle: no output has a subscriber")
+            level, message = DiagnosticStatus.OK, "running" if recent else "idle: no output has a subscriber"
         rate = (len(recent) - 1) / (recent[-1][0] - recent[0][0]) if len(recent) > 1 else 0.0
         latency = f"{1000 * statistics.median(frame[1] for frame in recent):.1f}" if recent else ""
         figures = {"rate_hz": f"{rate:.1f}", "latency_ms": latency, "published": self.published, "failed": self.failed}
-        for name, value in (self._facts() | figures).items():
-            status.add(name, str(value))
-        return status
+        values = [KeyValue(key=name, value=str(value)) for name, value in (self._facts() | figures).items()]
+        # The namespace tells one camera's node from another's.
+        name, camera = self._node.get_fully_qualified_name(), self._node.get_namespace()
+        report = DiagnosticArray(
+            status=[DiagnosticStatus(level=level, name=name, message=message, hardware_id=camera, values=values)]
+        )
+        report.header.stamp = self._node.get_clock().now().to_msg()
+        self._publisher.publish(report)

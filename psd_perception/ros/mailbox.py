@@ -28,10 +28,6 @@ class Mailbox(Generic[Item]):
             item, self._item = self._item, None
             return None if self._closed else item
 
-    def discard(self) -> None:
-        with self._changed:
-            self._item = None
-
     def close(self) -> None:
         with self._changed:
             self._closed = True

@@ -2,7 +2,6 @@
 
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
-from rclpy.qos_overriding_options import QoSOverridingOptions
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import LabelInfo
 
@@ -11,7 +10,7 @@ from psd_perception.geometry.floor import Floor
 from psd_perception.network.spec import NetworkSpec
 from psd_perception.pipeline.perception import Perception
 from psd_perception.pipeline.topics import LABEL_INFO_TOPIC, TF_TOPIC, TOPICS, Topic, build_messages, own_frame
-from psd_perception.ros.camera_input import LATCHED
+from psd_perception.ros.camera_input import LATCHED, OVERRIDABLE
 from psd_perception.ros.messages import message_type, ros_messages
 
 RELIABLE = QoSProfile(depth=2)
@@ -20,11 +19,10 @@ OPTICAL_FROM_UPRIGHT = Floor.from_mounting(height=1, pitch=0).camera_from_level
 
 class Outputs:
     def __init__(self, node: Node, spec: NetworkSpec) -> None:
-        overridable = QoSOverridingOptions.with_default_policies()
         self._topics = [topic for topic in TOPICS if topic.needs in (None, *spec.tasks)]
         self._publishers = {
             topic.name: node.create_publisher(
-                message_type(topic.kind), topic.name, RELIABLE, qos_overriding_options=overridable
+                message_type(topic.kind), topic.name, RELIABLE, qos_overriding_options=OVERRIDABLE
             )
             for topic in self._topics
         }

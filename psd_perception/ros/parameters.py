@@ -9,7 +9,7 @@ from rclpy.parameter import Parameter
 from psd_perception.errors import PsdError
 from psd_perception.settings import SettingsT
 
-DECLARED_BY_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.", "diagnostic_updater.")
+DECLARED_BY_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 
 
 class Parameters(Generic[SettingsT]):

@@ -19,7 +19,7 @@ from psd_perception.ros.mailbox import Mailbox
 from psd_perception.ros.messages import ros_messages
 from psd_perception.ros.outputs import Outputs
 from psd_perception.ros.parameters import Parameters
-from psd_perception.ros.process import run_node
+from psd_perception.ros.process import PERCEPTION_NODE, run_node
 from psd_perception.ros.robot_input import RobotInput
 from psd_perception.ros.settings import CHANGEABLE_WHILE_RUNNING, PerceptionSettings
 from psd_perception.runtime.checkpoint import Checkpoint
@@ -50,7 +50,7 @@ class PerceptionNode:
     def run(self) -> None:
         pipeline = Pipeline(open_backend(self._checkpoint, self._parameters.current.backend))
         self._backend, self._health.starting = f"{pipeline.backend.name}: {pipeline.backend.probe()}", False
-        self._arrivals.discard()  # it may be as old as the engine build
+        self._input.start()
         self._log.info(f"ready for images on {self._input.topic}")
         publishing = threading.Thread(target=self._publish_results, name="publishing")
         publishing.start()
@@ -129,4 +129,4 @@ class PerceptionNode:
 
 
 def main() -> int:
-    return run_node("perception", lambda node: PerceptionNode(node).run)
+    return run_node(PERCEPTION_NODE, lambda node: PerceptionNode(node).run)

@@ -3,6 +3,7 @@
 import logging
 import signal
 import threading
+import time
 from collections.abc import Callable
 
 import rclpy
@@ -10,16 +11,27 @@ from rclpy.clock import Clock, ClockType
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.publisher import Publisher
 from rclpy.signals import SignalHandlerOptions
 
 from psd_perception.errors import PsdError
 
+PERCEPTION_NODE = "perception"
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def steady_clock() -> Clock:
     """For timers that must run even when simulated time stands still."""
     return Clock(clock_type=ClockType.STEADY_TIME)
+
+
+def wait_for_perception(node: Node, images: Publisher) -> None:
+    """Waits until the perception node takes these images, so that a recording's first frames are not lost."""
+    while not images.get_subscription_count() or not any(
+        subscriber.node_name == PERCEPTION_NODE
+        for subscriber in node.get_subscriptions_info_by_topic(images.topic_name)
+    ):
+        time.sleep(0.05)
 
 
 class _RosLogHandler(logging.Handler):

@@ -3,7 +3,6 @@
 import time
 from pathlib import Path
 
-from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -14,7 +13,7 @@ from psd_perception.data.sources.bag import BagSource
 from psd_perception.errors import PsdError
 from psd_perception.ros.messages import message_type, ros_messages
 from psd_perception.ros.parameters import Parameters
-from psd_perception.ros.process import run_node
+from psd_perception.ros.process import run_node, wait_for_perception
 from psd_perception.ros.settings import ReplaySettings
 
 # What the perception node can use. A bag's commands to the robot must never be played.
@@ -37,22 +36,14 @@ class ReplayNode:
                 durability = DurabilityPolicy.TRANSIENT_LOCAL if topic == "/tf_static" else DurabilityPolicy.VOLATILE
                 qos = QoSProfile(depth=100 if topic.startswith("/tf") else 5, durability=durability)
                 self._publishers[topic] = node.create_publisher(message_type(kind), "/" + topic.lstrip("/"), qos)
-        self._ready, self._delivered = False, 0
-        node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
+        self._delivered = 0
         self._results = node.create_subscription(Image, "depth/image", self._on_result, 10, raw=True)
-
-    def _on_diagnostics(self, report: DiagnosticArray) -> None:
-        for status in report.status:
-            values = {pair.key: pair.value for pair in status.values}
-            if status.hardware_id == self._node.get_namespace() and values.get("backend", "starting") != "starting":
-                self._ready = True
 
     def _on_result(self, _: bytes) -> None:
         self._delivered += 1
 
     def run(self) -> None:
-        while not (self._ready and self._publishers[self._bag.topic].get_subscription_count()):
-            time.sleep(0.05)
+        wait_for_perception(self._node, self._publishers[self._bag.topic])
         started, first_ns = time.monotonic(), None
         with self._bag.reading() as reader:
             played = [connection for connection in reader.connections if connection.topic in self._publishers]

@@ -36,12 +36,9 @@ class RobotInput:
     def floor(self, frame_id: str, image_ns: int) -> Floor | None:
         if not self._settings.base_frame:
             return None
-        floor = Floor.from_transform(
+        return Floor.from_transform(
             self._lookup(self._settings.base_frame, frame_id, image_ns), self._settings.base_height
         )
-        if abs(floor.up[0]) < 1e-3 and floor.up[2] > 0.999:
-            raise PsdError(f"'{frame_id}' has z up, so it is no optical frame; set frame_id to the camera's")
-        return floor
 
     def ranges(self, frame_id: str, image_ns: int) -> np.ndarray | None:
         """Measured points in the optical frame, from about the time of the image."""

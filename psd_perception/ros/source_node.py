@@ -7,11 +7,11 @@ from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
 
 from psd_perception.data.sources.opening import open_source
-from psd_perception.data.sources.source import Capture, Unreadable
+from psd_perception.data.sources.source import DEFAULT_FRAME, Capture, Unreadable
 from psd_perception.errors import PsdError
 from psd_perception.ros.messages import ros_messages
 from psd_perception.ros.parameters import Parameters
-from psd_perception.ros.process import run_node
+from psd_perception.ros.process import run_node, wait_for_perception
 from psd_perception.ros.settings import SourceSettings
 
 LONGEST_GAP_SECONDS = 2.0  # a longer one in a recording's times is not played
@@ -31,9 +31,7 @@ class SourceNode:
         self._infos = node.create_publisher(CameraInfo, self._settings.info_topic, 2)
 
     def run(self) -> None:
-        # A recording's first frames would otherwise be lost while the two nodes find each other.
-        while not self._images.get_subscription_count():
-            time.sleep(0.05)
+        wait_for_perception(self._node, self._images)
         due, previous_ns = time.monotonic(), 0
         for capture in self._captures():
             if not self._source.live:
@@ -59,7 +57,9 @@ class SourceNode:
                 return
 
     def _publish(self, capture: Capture) -> None:
-        messages = ros_messages(self._node.get_clock().now().nanoseconds, self._settings.frame_id or capture.frame_id)
+        messages = ros_messages(
+            self._node.get_clock().now().nanoseconds, self._settings.frame_id or capture.frame_id or DEFAULT_FRAME
+        )
         height, width = capture.image.shape[:2]
         try:
             if camera := self._intrinsics.camera(width, height, capture.calibration, self._source.topic):

@@ -123,7 +123,7 @@ def test_a_bad_parameter_is_one_clear_error(parameters, cause):
 
 def test_launch_arguments_override_the_parameter_file_and_defaults_do_not(probe, tiny_model, tmp_path):
     file = tmp_path / "parameters.yaml"
-    file.write_text("/**/perception:\n  ros__parameters: {depth_encoding: 16UC1, max_width: 40}\n")
+    file.write_text("/**:\n  ros__parameters: {image_topic: /elsewhere, depth_encoding: 16UC1, max_width: 40}\n")
     arguments = {"source": write_image(tmp_path / "a.png", IMAGE), "hfov_deg": 60, "model": tiny_model}
     arguments |= {"params_file": file, "max_width": 80, "namespace": "robot/front"}
     probe.listen("/robot/front/depth/image", Image)

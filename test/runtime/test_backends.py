@@ -18,7 +18,7 @@ from psd_perception.runtime.export import export_onnx
 from psd_perception.runtime.graph import InferenceGraph
 from support import photograph
 
-SHAPE = (288, 384)
+SHAPE = Checkpoint.open("standard").spec.input_shapes[0]
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
 
 

@@ -1,4 +1,4 @@
-# The first of the shipped model's two runs: fast learning, on rough images. See docs/training.md.
+# The first of the shipped model's three runs: fast learning, on rough images. See docs/training.md.
 network:
   encoder: vit_small_patch14_dinov2.lvd142m
   widths: [128, 64, 32]

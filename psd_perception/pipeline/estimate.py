@@ -17,6 +17,8 @@ GRAZING_COSINE = 0.03
 # The tangent of the angle between a ray and a surface's normal, past which the surface is taken for
 # the smear between a near thing and a far one.
 STEEPEST_SLOPE = 5.0
+# The smear is a few pixels wide on any lens, so on a long one it is no gentler than this from pixel to pixel.
+SMALLEST_STEP = 0.03
 
 
 @lru_cache(maxsize=8)
@@ -78,7 +80,7 @@ class Estimate:
     def flying(self) -> np.ndarray:
         """Pixels on a depth edge, whose points hang in the air between the two sides."""
         log_depth = np.log(self.depth)
-        across, down = (cv2.Sobel(log_depth, -1, *axis, scale=self.camera.fx / 8) for axis in ((1, 0), (0, 1)))
+        across, down = (cv2.Sobel(log_depth, -1, *axis, scale=1 / 8) for axis in ((1, 0), (0, 1)))
         # A low camera really does see the floor that nearly edge-on.
         inner_floor = cv2.erode(self.labelled_floor.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
-        return (across * across + down * down > STEEPEST_SLOPE**2) & ~inner_floor
+        return (across * across + down * down > max(STEEPEST_SLOPE / self.camera.fx, SMALLEST_STEP) ** 2) & ~inner_floor

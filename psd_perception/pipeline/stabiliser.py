@@ -53,7 +53,9 @@ class Stabiliser:
         if self._memory and self._motion:
             with np.errstate(invalid="ignore", divide="ignore"):
                 change = np.log(self._motion.depth * rescale / estimate.depth)
-            pull = np.nan_to_num(change * math.exp(-seconds / DEPTH_SECONDS) * np.exp(-((change / DEPTH_CHANGE) ** 4)))
+            pull = np.nan_to_num(
+                change * math.exp(-seconds / DEPTH_SECONDS) * np.exp(-np.square(np.square(change / DEPTH_CHANGE)))
+            )
             old_labels, old_votes = (self._motion.fetch(x) for x in (self._memory.estimate.labels, self._memory.votes))
             votes = np.minimum(old_votes + np.where(old_labels == estimate.labels, 1, -1), LABEL_VOTES).astype(np.int8)
             # Texture can match by chance. A new thing also shows in the depth.

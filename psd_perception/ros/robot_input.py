@@ -1,6 +1,7 @@
 """What the robot knows besides the image: where the floor is, and measured ranges."""
 
 from collections import deque
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,10 +29,13 @@ class RobotInput:
         for topic, kind in ((settings.range_scan_topic, LaserScan), (settings.range_cloud_topic, PointCloud2)):
             if topic:
                 self._ranges[topic] = deque(maxlen=8 if kind is LaserScan else 1)
-                node.create_subscription(kind, topic, self._ranges[topic].append, BEST_EFFORT)
+                node.create_subscription(kind, topic, partial(self._on_ranges, topic), BEST_EFFORT)
         # Listening to /tf costs time on a robot with many joints.
         if settings.base_frame or self._ranges:
             self._listener = TransformListener(self._tf, node)
+
+    def _on_ranges(self, topic: str, message: Any) -> None:
+        self._ranges[topic].append(message)
 
     def floor(self, frame_id: str, image_ns: int) -> Floor | None:
         if not self._settings.base_frame:

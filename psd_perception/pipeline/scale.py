@@ -7,7 +7,7 @@ from psd_perception.pipeline.anchors import Anchor
 
 # How long each kind of evidence takes to overrule the scale that is carried from frame to frame.
 ANCHOR_SECONDS = {"ranges": 0.3, "floor": 1.0}
-NETWORK_SECONDS = 5.0
+NETWORK_SECONDS = 0.5  # any longer, and the carried scale drifts by more than the network's own does
 # The anchors' average over this time is the network's standing error in these surroundings.
 BIAS_SECONDS = 3.0
 

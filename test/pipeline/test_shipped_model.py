@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from psd_perception.data.frame import Frame
+from psd_perception.geometry.floor import Floor
 from psd_perception.network.diffusion import affinity
 from psd_perception.runtime.checkpoint import Checkpoint
 from psd_perception.runtime.graph import load_network
@@ -16,7 +17,10 @@ def test_depth_follows_the_true_depth_and_the_floor_is_found(standard):
     image, truth = photograph()
     found = standard.run(Frame(image, MOTORCYCLE))
     known = np.isfinite(truth)
-    assert 0.75 < np.median(found.depth[known] / truth[known]) < 1.33
+    # No training frame shows a motorcycle, so its size is a guess until the floor settles it.
+    assert 1 / 1.6 < np.median(found.depth[known] / truth[known]) < 1.6
+    anchored = standard.run(Frame(image, MOTORCYCLE, floor=Floor.from_mounting(1.08, 0.26)))
+    assert 0.85 < np.median(anchored.depth[known] / truth[known]) < 1.15
     assert np.corrcoef(found.depth[known], truth[known])[0, 1] > 0.8
     floor = np.s_[470:490, 250:500]
     assert (found.labels[floor] == standard.spec.classes.index("floor") + 1).mean() > 0.8

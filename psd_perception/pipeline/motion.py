@@ -37,8 +37,8 @@ class Motion:
     matched: np.ndarray  # where it looks the same as there
     depth: np.ndarray  # the previous depth, carried over; NaN where unmatched or moving by itself
 
-    def fetch(self, previous: np.ndarray, smooth: bool = False) -> np.ndarray:
-        return _fetch(previous, self.origins, smooth)
+    def fetch(self, previous: np.ndarray) -> np.ndarray:
+        return _fetch(previous, self.origins, smooth=False)
 
 
 def _fetch(previous: np.ndarray, origins: np.ndarray, smooth: bool) -> np.ndarray:

@@ -37,11 +37,12 @@ def bearings_and_ranges(points: np.ndarray, floor: Floor) -> tuple[np.ndarray, n
     return np.rint(np.arctan2(left, ahead) / BEARING_STEP).astype(int), np.hypot(ahead, left)
 
 
-def kth_nearest(bins: np.ndarray, ranges: np.ndarray, count: int, k: int = LEAST_POINTS) -> np.ndarray:
-    """For each of `count` bins the k-th smallest range, or Inf. A stray point or two is no obstacle."""
+def kth_nearest(bins: np.ndarray, ranges: np.ndarray, count: int) -> np.ndarray:
+    """For each of `count` bins the LEAST_POINTS-th smallest range, or Inf. A stray point is no obstacle."""
     order, sizes = np.lexsort((ranges, bins)), np.bincount(bins, minlength=count)
     nearest = np.full(count, np.inf, np.float32)
-    nearest[sizes >= k] = ranges[order[(np.cumsum(sizes) - sizes + k - 1)[sizes >= k]]]
+    enough = sizes >= LEAST_POINTS
+    nearest[enough] = ranges[order[(np.cumsum(sizes) - sizes + LEAST_POINTS - 1)[enough]]]
     return nearest
 
 
@@ -49,7 +50,7 @@ class Surroundings:
     """Sorts the pixels into floor, obstacles, and what cannot be told."""
 
     def __init__(self, estimate: Estimate, trusted: np.ndarray, floor: Floor, settings: PipelineSettings) -> None:
-        self._estimate, self._floor, self._settings = estimate, floor, settings
+        self._estimate, self._settings = estimate, settings
         heights, upness = floor.heights(estimate.points), estimate.upness(floor.up)
         self._bearings, self._ranges = bearings_and_ranges(estimate.points, floor)
         low = heights < settings.obstacle_min_height

@@ -65,7 +65,7 @@ class Pipeline:
         steady = self.settings.stabilise and frame.stamp_ns and not warning
         if not steady:
             self._stabiliser.forget()
-        anchor = None if warning else self._anchor(frame, estimate)
+        anchor = None if warning else self._anchor(inferred)
         if anchor:
             estimate = replace(estimate, depth=estimate.depth * np.exp(anchor.local))
         carried = self._stabiliser.track(inferred.network_input, estimate) if steady else None
@@ -86,10 +86,10 @@ class Pipeline:
         self._previous_ns = stamp_ns
         return max(seconds, 0.0)
 
-    def _anchor(self, frame: Frame, estimate: Estimate) -> Anchor | None:
+    def _anchor(self, inferred: Perception) -> Anchor | None:
+        frame, estimate, floor = inferred.frame, inferred.estimate, inferred.floor
         if not frame.camera:
             return None
         if frame.ranges is not None and (anchor := range_anchor(estimate, frame.ranges)):
             return anchor
-        floor = frame.floor or self.settings.mounted_floor
         return floor_anchor(estimate, floor) if floor and self.settings.floor_scale else None

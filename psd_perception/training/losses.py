@@ -31,8 +31,8 @@ def depth_loss(predicted: Tensor, truth: Tensor, far_emphasis: float) -> Tensor:
     for stride in EDGE_STRIDES:
         sparse, sparse_known = error[..., ::stride, ::stride], known[..., ::stride, ::stride]
         for axis in (2, 3):
-            both_known = sparse_known.unfold(axis, 2, 1).all(-1) if sparse.shape[axis] > 1 else None
-            if both_known is not None:
+            if sparse.shape[axis] > 1:
+                both_known = sparse_known.unfold(axis, 2, 1).all(-1)
                 loss = loss + 0.4 * _masked_mean(sparse.diff(dim=axis).abs(), both_known)
     # A Laplace likelihood, detached so that doubt cannot excuse a wrong depth.
     return loss + 0.04 * _masked_mean(error.detach().abs() * torch.exp(-log_spread) + log_spread, known)

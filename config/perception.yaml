@@ -10,6 +10,8 @@
     frame_id: ""
     model: standard
     backend: auto
+    autostart: true
+    more_cameras: ""
     max_rate: 0.0
     max_width: 1920
     depth_encoding: 32FC1

@@ -18,6 +18,13 @@ def describe_unknown(name: str, known: Iterable[str], kind: str = "setting") -> 
     return f"unknown {kind} '{name}'" + (f"; did you mean '{nearest[0]}'?" if nearest else "")
 
 
+def parse_yaml(text: str, origin: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise PsdError(f"{origin}: {error}") from error
+
+
 def read_yaml(path: Path) -> Any:
     try:
         return yaml.safe_load(path.read_bytes())

@@ -30,18 +30,18 @@ def tiny_model(tmp_path_factory):
     """A model file with random weights, for tests of everything but accuracy."""
     import torch
 
-    from psd_perception.network.model import PsdNetwork
+    from psd_perception.network.building import build_network
     from psd_perception.network.spec import NetworkSpec
     from psd_perception.runtime.checkpoint import save_checkpoint
 
     torch.manual_seed(0)
-    network = PsdNetwork(NetworkSpec(**TINY_NETWORK))
+    network = build_network(NetworkSpec(**TINY_NETWORK))
     for stage in network.stages:
         for head in stage.heads.values():
             torch.nn.init.normal_(head.weight, std=0.2)
     path = tmp_path_factory.mktemp("model") / "tiny.safetensors"
     weights = {name: value.numpy() for name, value in network.state_dict().items()}
-    save_checkpoint(path, weights, {"network": TINY_NETWORK}, {}, compact=False)
+    save_checkpoint(path, weights, {"network": TINY_NETWORK}, {})
     return path
 
 

@@ -14,6 +14,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from psd_perception.data.encodings import stamp_ns
 
 PATIENCE_SECONDS = 180  # a bound on hanging, with room for an engine build on a busy machine
+RUNNING = set()
 
 
 class Probe:
@@ -26,7 +27,10 @@ class Probe:
         self.received = defaultdict(list)
         self.listen("/diagnostics", DiagnosticArray)
 
-    def close(self):
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
         self.executor.shutdown()
         self.node.destroy_node()
         self.context.shutdown()
@@ -39,6 +43,7 @@ class Probe:
         deadline, due = time.monotonic() + PATIENCE_SECONDS, 0
         while not (found := find()):
             assert time.monotonic() < deadline, f"timed out; the last diagnostics: {self.received['/diagnostics'][-1:]}"
+            assert not any(process.poll() for process in RUNNING), "the command under test failed"
             if time.monotonic() > due:
                 meanwhile()
                 due = time.monotonic() + 0.1
@@ -84,9 +89,11 @@ def node_command(**parameters):
 def running(*command):
     """Runs a command, and stops it as Ctrl-C in a terminal would."""
     process = subprocess.Popen(list(map(str, command)), start_new_session=True)
+    RUNNING.add(process)
     try:
         yield process
     finally:
+        RUNNING.remove(process)
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGINT)
         process.wait(PATIENCE_SECONDS)

@@ -179,14 +179,15 @@ class ScriptedBackend(Backend):
         return "a script"
 
     def _prepare(self, shape):
-        def run(image):
+        def run(images):
             half, quarter = (shape[0] // 2, shape[1] // 2), (shape[0] // 4, shape[1] // 4)
-            return {
+            outputs = {
                 "depth": np.full(half, 2, np.float32),
                 "depth_error": np.full(half, 0.05, np.float32),
                 "labels": np.ones(half, np.int32),
                 "normals": np.tile(np.float32([0, 0, -1]), (*quarter, 1)),
-                **self.answer(image),
+                **self.answer(images[0]),
             }
+            return {name: output[None] for name, output in outputs.items()}
 
         return run

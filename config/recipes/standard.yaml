@@ -20,6 +20,8 @@ augmentation:
   close_up_share: 0.04
   other_shapes_share: 0.1
   roughness: 0.4
+losses:
+  far_emphasis: 0.6
 schedule:
   steps: 4000
   minutes: 27
@@ -27,6 +29,4 @@ schedule:
   learning_rate: 0.00025
   encoder_learning_rate: 0.000014
   freeze_statistics_at: 0
-  far_emphasis: 0.6
-  drop_path: 0.05
   seed: 2

@@ -1,9 +1,15 @@
-"""Score the pipeline on a bag, a TUM RGB-D folder or NYUv2, and write a report."""
+"""Score the pipeline on a recording or a data set, and write a report."""
 
 import argparse
 from pathlib import Path
 
-from psd_perception.cli.inputs import add_input_options, add_pipeline_options, open_pipeline, open_recording
+from psd_perception.cli.inputs import (
+    add_camera_options,
+    add_pipeline_options,
+    open_intrinsics,
+    open_pipeline,
+    open_robot_recording,
+)
 from psd_perception.cli.options import add_model_options
 from psd_perception.errors import PsdError
 
@@ -11,7 +17,7 @@ REQUIREMENT_FAILED = 3
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input", help="a ROS 1 or ROS 2 bag, a TUM RGB-D folder, a video, or the NYUv2 folder")
+    parser.add_argument("input", help="a ROS 1 or ROS 2 bag, a TUM RGB-D folder, a video, or a data set")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets report.json and report.html")
     parser.add_argument("--overwrite", action="store_true", help="replace a report that is already in DIR")
     parser.add_argument(
@@ -21,39 +27,43 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="LIMIT",
         help=f"such as 'abs_rel<0.15'; the exit status is {REQUIREMENT_FAILED} if any is not met",
     )
-    parser.add_argument("--depth-topic", default="", help="a bag's true depth, if it has several depth topics")
+    parser.add_argument("--view", metavar="NAME", help="score a data set as another camera would see it, such as low")
     parser.add_argument("--world-frame", default="", help="the TF frame of the true poses (the root of the tree)")
     parser.add_argument(
         "--slam", action="store_true", help="also run RGB-D odometry, score its path, and write map.ply"
     )
     add_model_options(parser)
-    add_input_options(parser)
+    add_camera_options(parser, with_depth=True)
     add_pipeline_options(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    from psd_perception.data.nyuv2 import Nyuv2
+    from psd_perception.data.sets.opening import open_data_set
+    from psd_perception.data.truth import TruthReader
+    from psd_perception.evaluation.conditions import scored_samples
     from psd_perception.evaluation.labelled import evaluate_labelled
     from psd_perception.evaluation.report import make_report, write_report
     from psd_perception.evaluation.requirements import Requirement
     from psd_perception.evaluation.sequence import evaluate_sequence
-    from psd_perception.evaluation.truth import TruthReader
 
     requirements = [Requirement.parse(text) for text in options.require]
     if (options.out / "report.json").exists() and not options.overwrite:
         raise PsdError(f"{options.out} holds a report; choose another folder, or pass --overwrite")
     options.out.mkdir(parents=True, exist_ok=True)
-    if Path(options.input, "val.txt").is_file():
-        frames, pipeline, topic = Nyuv2(Path(options.input), "val"), open_pipeline(options), ""
-        outcome = evaluate_labelled(pipeline, frames)
+    if frames := open_data_set(Path(options.input), "val", open_intrinsics(options.input, options)):
+        samples = scored_samples(frames, options.view)
+        pipeline, topic = open_pipeline(options), ""
+        outcome = evaluate_labelled(pipeline, samples)
+    elif options.view:
+        raise PsdError(f"--view is for data sets, and {options.input} is not one")
     else:
-        recording = open_recording(options, sequence=True)
+        recording = open_robot_recording(options, sequence=True)
         truths, topic = TruthReader(recording, options.depth_topic, options.world_frame), recording.source.topic
         pipeline = open_pipeline(options)
         outcome = evaluate_sequence(pipeline, recording, truths, options.slam)
 
     backend, checks = pipeline.backend, [requirement.check(outcome.figures) for requirement in requirements]
-    known = {name: getattr(options, name) for name in ("floor_plane", "range_topic", "hfov_deg", "world_frame")}
+    known = {name: getattr(options, name) for name in ("floor_plane", "range_topic", "hfov_deg", "world_frame", "view")}
     context = {
         "input": options.input,
         "topic": topic,

@@ -5,7 +5,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from psd_perception.cli.inputs import add_input_options, add_pipeline_options, open_pipeline, open_recording
+from psd_perception.cli.inputs import add_camera_options, add_pipeline_options, open_pipeline, open_robot_recording
 from psd_perception.cli.options import add_model_options
 from psd_perception.errors import PsdError, naming
 
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="keep results steady from frame to frame (yes for a video or a bag, no for a folder)",
     )
     add_model_options(parser)
-    add_input_options(parser)
+    add_camera_options(parser)
     add_pipeline_options(parser)
 
 
@@ -37,7 +37,7 @@ def run(options: argparse.Namespace) -> int:
 
     if not (options.out or options.bag):
         raise PsdError("give --out DIR, --bag BAG, or both")
-    recording = open_recording(options, options.sequence)
+    recording = open_robot_recording(options, options.sequence)
     sinks: list[Sink] = []
     if options.bag:
         from psd_perception.pipeline.result_bag import ResultBag

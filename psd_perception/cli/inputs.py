@@ -1,12 +1,15 @@
 """The options that say what a recording is and what is known about its camera."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from psd_perception.cli.options import assignment
 from psd_perception.errors import PsdError
 
 if TYPE_CHECKING:
+    from psd_perception.data.calibration import Intrinsics
     from psd_perception.data.recording import Recording
     from psd_perception.pipeline.pipeline import Pipeline
     from psd_perception.pipeline.settings import PipelineSettings
@@ -20,14 +23,7 @@ def _plane(text: str) -> tuple[float, ...]:
     return a, b, c, d
 
 
-def _assignment(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise argparse.ArgumentTypeError(f"'{text}' is not NAME=VALUE")
-    return name.removesuffix(":"), value
-
-
-def add_input_options(parser: argparse.ArgumentParser) -> None:
+def add_camera_options(parser: argparse.ArgumentParser, with_depth: bool = False) -> None:
     camera = parser.add_argument_group("the camera")
     lens = camera.add_mutually_exclusive_group()
     lens.add_argument("--calibration", type=Path, metavar="YAML", help="a ROS calibration file (the input's own)")
@@ -40,7 +36,12 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
     camera.add_argument("--topic", default="", help="a bag's image topic, if it has several")
     camera.add_argument("--info-topic", default="", help="a bag's CameraInfo topic, if it is not beside the images")
     camera.add_argument("--frame-id", default="", help="the optical frame, if the images name another")
-    camera.add_argument(
+    if with_depth:
+        camera.add_argument("--depth-topic", default="", help="a bag's true depth, if it has several depth topics")
+
+
+def add_floor_plane_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
         "--floor-plane",
         type=_plane,
         metavar="A,B,C,D",
@@ -49,6 +50,7 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_pipeline_options(parser: argparse.ArgumentParser) -> None:
+    add_floor_plane_option(parser)
     group = parser.add_argument_group("the pipeline")
     group.add_argument("--camera-height", type=float, metavar="M", help="above the floor, for scale and obstacles")
     group.add_argument("--camera-pitch", type=float, metavar="RAD", help="how far the camera looks down")
@@ -56,7 +58,7 @@ def add_pipeline_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--range-topic", default="", help="a bag's LaserScan or cloud of true points, for scale")
     group.add_argument(
         "--set",
-        type=_assignment,
+        type=assignment,
         action="append",
         default=[],
         metavar="NAME=VALUE",
@@ -79,22 +81,33 @@ def open_pipeline(options: argparse.Namespace) -> "Pipeline":
     return Pipeline.open(options.model, options.backend, **pipeline_settings(options).model_dump())
 
 
-def open_recording(options: argparse.Namespace, sequence: bool | None) -> "Recording":
-    """`sequence` None leaves it to the kind of input."""
+def open_intrinsics(location: str, options: argparse.Namespace) -> "Intrinsics":
     from psd_perception.data.calibration import Calibration, Intrinsics
+
+    beside = Path(location, "camera.yaml")
+    path = options.calibration or (beside if options.hfov_deg is None and beside.is_file() else None)
+    return Intrinsics(Calibration.read(path) if path else None, options.hfov_deg, options.rectified)
+
+
+def open_recording(location: str, options: argparse.Namespace, sequence: bool | None) -> "Recording":
+    """From the camera's options. `sequence` None leaves it to the kind of input."""
     from psd_perception.data.recording import Recording
     from psd_perception.data.sources.opening import open_source
 
-    source = open_source(options.input, options.topic, options.info_topic)
+    source = open_source(location, options.topic, options.info_topic)
     if source.live:
-        raise PsdError(f"{options.input} is a live camera; run it with `ros2 launch` and source:=")
-    beside = Path(options.input, "camera.yaml")
-    path = options.calibration or (beside if options.hfov_deg is None and beside.is_file() else None)
-    intrinsics = Intrinsics(Calibration.read(path) if path else None, options.hfov_deg, options.rectified)
+        raise PsdError(f"{location} is a live camera; run it with `ros2 launch` and source:=")
     sequence = source.is_sequence if sequence is None else sequence
-    recording = Recording(source, intrinsics, sequence, floor_plane=options.floor_plane, frame_id=options.frame_id)
-    if "set" in options:
-        settings = pipeline_settings(options)
-        recording.base_frame, recording.base_height = settings.base_frame, settings.base_height
-        recording.range_topic = options.range_topic
-    return recording
+    return Recording(source, open_intrinsics(location, options), sequence, frame_id=options.frame_id)
+
+
+def open_robot_recording(options: argparse.Namespace, sequence: bool | None) -> "Recording":
+    """With what the pipeline's options say of the floor and of measured ranges."""
+    settings = pipeline_settings(options)
+    return replace(
+        open_recording(options.input, options, sequence),
+        base_frame=settings.base_frame,
+        base_height=settings.base_height,
+        floor_plane=options.floor_plane,
+        range_topic=options.range_topic,
+    )

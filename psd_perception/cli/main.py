@@ -9,7 +9,7 @@ from psd_perception.cli import bench, convert, doctor, eval, export, infer, trai
 from psd_perception.errors import PsdError
 
 INTERRUPTED = 130
-EXTRAS = {"accelerate": "train", "tensorboard": "train", "transformers": "bench"}
+EXTRAS = {"accelerate": "train", "h5py": "train", "tensorboard": "train", "transformers": "bench"}
 EXTRAS |= {"jinja2": "eval", "matplotlib": "eval", "evo": "slam", "open3d": "slam"}
 
 

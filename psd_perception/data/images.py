@@ -73,6 +73,12 @@ def read_map(path: Path) -> np.ndarray:
         return decode_map(path.read_bytes())
 
 
+def read_labels(path: Path) -> np.ndarray:
+    """Class ids. Labelling tools save them with a palette, which OpenCV would turn into colours."""
+    read_map(path)  # refuses what is too large or corrupt
+    return np.asarray(Image.open(path, formats=FORMATS))
+
+
 def encode_png(image: np.ndarray) -> bytes:
     """From RGB bytes, or from one channel of 8 or 16 bits."""
     return cv2.imencode(".png", image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1].tobytes()

@@ -11,6 +11,7 @@ GLOSSARY = {
     "delta1": "Share of pixels within a factor of 1.25",
     "delta2": "Within 1.25²",
     "delta3": "Within 1.25³",
+    "near_abs_rel": "abs_rel of the pixels that are truly 0.3 to 0.7 m away",
     "scale": "Median of predicted / true depth, averaged over frames",
     "scale_spread": "Standard deviation over frames of the log of that median",
     "anchored_share": "Share of frames in which the floor or true ranges measured the scale",

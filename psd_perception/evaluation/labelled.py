@@ -1,52 +1,51 @@
-"""Evaluates the pipeline on NYUv2's single frames: the three tasks, the scale anchors, and obstacles."""
+"""Evaluates the pipeline on a data set's single frames: the three tasks, the scale anchors, and obstacles."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import cv2
 import numpy as np
-from tqdm import tqdm
 
 from psd_perception.data.frame import Frame
-from psd_perception.data.nyuv2 import Nyuv2
 from psd_perception.data.sample import Sample
-from psd_perception.evaluation.metrics import Confusion, Means, depth_errors, normal_errors
+from psd_perception.evaluation.metrics import Confusion, Means, depth_errors, is_scored, normal_errors
 from psd_perception.evaluation.outcome import Outcome
 from psd_perception.geometry.floor import Floor
-from psd_perception.geometry.normals import fit_normals
 from psd_perception.pipeline.navigation import BEARING_STEP, bearings_and_ranges, kth_nearest
 from psd_perception.pipeline.perception import Perception
 from psd_perception.pipeline.pipeline import Pipeline
 
-CROP = np.s_[45:471, 41:601]  # of Eigen et al.
-NORMAL_WINDOW = 15
-SCAN_LINE = np.s_[240, 41:601:4]
+SCAN_STRIDE, NEAR_M = 4, (0.3, 0.7)
 OBSTACLE_HEIGHTS_M, OBSTACLE_RANGE_M, FALSE_RANGE_M, RANGE_TOLERANCE = (0.1, 1.5), 3.0, 2.5, 1.15
 
 
-def evaluate_labelled(pipeline: Pipeline, frames: Nyuv2) -> Outcome:
+def evaluate_labelled(pipeline: Pipeline, samples: Iterable[tuple[str, Sample]]) -> Outcome:
     outcome, means, gaps, confusion = Outcome(), Means(), Means(), Confusion(pipeline.spec.classes)
-    for index, name in enumerate(tqdm(frames.names, unit="frame", mininterval=0.5)):
-        truth = frames.original(index)
+    frames = 0
+    for name, truth in samples:
+        frames += 1
         found = pipeline.infer(Frame(truth.image, truth.camera, name=name))
         if "labels" in found.tasks:
             confusion.add(found.labels, truth.labels)
         if "normals" in found.tasks:
-            means.add(normal_errors(found.normals[CROP], fit_normals(truth.depth, truth.camera, NORMAL_WINDOW)[CROP]))
-        if "depth" in found.tasks and (errors := depth_errors(found.depth[CROP], truth.depth[CROP])):
+            means.add(normal_errors(found.normals, truth.normals))
+        if "depth" in found.tasks and (errors := depth_errors(found.depth, truth.depth)):
             means.add(errors | {"confidence_gain": 1 - _confident_rmse(found, truth) / errors["rmse"]})
-            outcome.add_errors(found.depth[CROP], truth.depth[CROP])
+            near = (truth.depth > NEAR_M[0]) & (truth.depth < NEAR_M[1])
+            means.add_each("near_abs_rel", np.abs(np.nan_to_num(found.depth[near]) / truth.depth[near] - 1))
+            outcome.add_errors(found.depth, truth.depth)
             outcome.offer_as_worst(errors["abs_rel"], found, truth.depth)
             if truth.up is not None and truth.camera_height:
                 floor = Floor(truth.up, truth.camera_height)
                 on_floor = pipeline.refine(replace(found, frame=replace(found.frame, floor=floor)))
-                scan_line = truth.camera.points(truth.depth)[SCAN_LINE]
+                scan_line = truth.camera.points(truth.depth)[truth.camera.height // 2, 1::SCAN_STRIDE]
                 on_scan = pipeline.refine(replace(found, frame=replace(found.frame, ranges=scan_line)))
                 versions = {"best": found.depth / errors["scale"], "floor": on_floor.depth, "scan": on_scan.depth}
                 gaps.add({"raw": errors["abs_rel"]})
-                gaps.add({key: depth_errors(x[CROP], truth.depth[CROP])["abs_rel"] for key, x in versions.items()})
+                gaps.add({key: depth_errors(x, truth.depth)["abs_rel"] for key, x in versions.items()})
                 _score_obstacles(on_floor, truth, floor, means)
     summary, outcome.class_iou = confusion.figures()
-    outcome.figures = {"frames": len(frames), **means.figures(), **summary}
+    outcome.figures = {"frames": frames, **means.figures(), **summary}
     if gap := gaps.figures():
         for anchor in ("floor", "scan"):
             outcome.figures[f"scale_gap_closed_by_{anchor}"] = (gap["raw"] - gap[anchor]) / (gap["raw"] - gap["best"])
@@ -55,21 +54,19 @@ def evaluate_labelled(pipeline: Pipeline, frames: Nyuv2) -> Outcome:
 
 def _confident_rmse(found: Perception, truth: Sample) -> float:
     """Without the least confident fifth of the pixels."""
-    kept = np.argsort(found.confidence[CROP], axis=None, kind="stable")
-    kept = kept[len(kept) // 5 :]
-    return depth_errors(found.depth[CROP].ravel()[kept], truth.depth[CROP].ravel()[kept])["rmse"]
+    scored = is_scored(truth.depth)
+    kept = np.argsort(found.confidence[scored], kind="stable")[scored.sum() // 5 :]
+    return depth_errors(found.depth[scored][kept], truth.depth[scored][kept])["rmse"]
 
 
 def _score_obstacles(found: Perception, truth: Sample, floor: Floor, means: Means) -> None:
-    """Compares the scan with one made from the true depth, bearing by bearing, both within the crop."""
-    in_crop = np.zeros(truth.depth.shape, np.uint8)
-    in_crop[CROP] = 1
-    seen = cv2.resize(found.view.to_network(np.dstack([in_crop] * 3))[..., 0], None, fx=0.5, fy=0.5) == 1
+    """Compares the scan with one made from the true depth, bearing by bearing, where there is true depth."""
+    known = np.isfinite(truth.depth)
+    seen = cv2.resize(found.view.to_network(np.dstack([known.view(np.uint8)] * 3))[..., 0], None, fx=0.5, fy=0.5) == 1
     scan = replace(found, estimate=replace(found.estimate, visible=seen)).scan
 
-    points = truth.camera.points(truth.depth)[CROP]
-    known = np.isfinite(points[..., 2])
-    points, is_floor = points[known], truth.labels[CROP][known] == found.estimate.floor_label
+    points = truth.camera.points(truth.depth)
+    points, is_floor = points[known], truth.labels[known] == found.estimate.floor_label
     (bearings, ranges), heights = bearings_and_ranges(points, floor), floor.heights(points)
     bins, count = bearings - round(scan.angle_min / BEARING_STEP), len(scan.ranges)
     in_scan = (bins >= 0) & (bins < count)

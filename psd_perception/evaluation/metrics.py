@@ -10,9 +10,13 @@ SCORED_DEPTH_M = (0.1, 10.0)
 ANGLE_THRESHOLDS_DEG = (11.25, 22.5, 30)
 
 
+def is_scored(true: np.ndarray) -> np.ndarray:
+    return (true > SCORED_DEPTH_M[0]) & (true < SCORED_DEPTH_M[1])
+
+
 def scored_pairs(predicted: np.ndarray, true: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The pixels that have true depth. An unknown prediction there is a miss, and is never skipped."""
-    valid = (true > SCORED_DEPTH_M[0]) & (true < SCORED_DEPTH_M[1])
+    valid = is_scored(true)
     return np.nan_to_num(predicted[valid]).clip(1e-3, SCORED_DEPTH_M[1]), true[valid]
 
 

@@ -10,12 +10,12 @@ from tqdm import tqdm
 
 from psd_perception.data.recording import Recording, Shot
 from psd_perception.data.sources.source import Unreadable
+from psd_perception.data.truth import Truth, TruthReader
 from psd_perception.errors import PsdError
 from psd_perception.evaluation.mapping import VoxelMap
 from psd_perception.evaluation.metrics import Figures, Means, depth_errors
 from psd_perception.evaluation.outcome import Outcome
 from psd_perception.evaluation.steadiness import Steadiness
-from psd_perception.evaluation.truth import Truth, TruthReader
 from psd_perception.pipeline.perception import Perception
 from psd_perception.pipeline.pipeline import Pipeline
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from psd_perception.data.truth import Truth
 from psd_perception.evaluation.metrics import Figures
-from psd_perception.evaluation.truth import Truth
 from psd_perception.geometry.camera import Camera
 from psd_perception.geometry.warping import land
 from psd_perception.pipeline.estimate import Estimate, unit_depth_points

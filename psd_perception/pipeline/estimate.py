@@ -11,7 +11,7 @@ from psd_perception.geometry.camera import Camera
 from psd_perception.geometry.normals import normal_transform, unit
 from psd_perception.network.spec import UNKNOWN_LABEL, NetworkSpec
 from psd_perception.pipeline.view import View
-from psd_perception.runtime.backend import Outputs
+from psd_perception.runtime.batching import Outputs
 
 GRAZING_COSINE = 0.03
 # The tangent of the angle between a ray and a surface's normal, past which the surface is taken for

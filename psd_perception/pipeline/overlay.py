@@ -35,7 +35,7 @@ def draw_depth(depth: np.ndarray, title: str = "depth") -> np.ndarray:
     return _caption(panel, f"{title}: red {near:g} m, blue {far:g} m")
 
 
-def _label_panel(labels: np.ndarray, image: np.ndarray, classes: tuple[str, ...]) -> np.ndarray:
+def draw_labels(labels: np.ndarray, image: np.ndarray, classes: tuple[str, ...]) -> np.ndarray:
     panel = cv2.addWeighted(LABEL_COLOURS.take(labels, axis=0), 0.65, image, 0.35, 0)
     step = 8
     coarse = labels[::step, ::step]
@@ -46,6 +46,12 @@ def _label_panel(labels: np.ndarray, image: np.ndarray, classes: tuple[str, ...]
         column, row = cv2.minMaxLoc(inside)[3]
         _caption(panel, classes[index], (max(column * step - 4 * len(classes[index]), 2), max(row * step, 36)))
     return _caption(panel, "labels")
+
+
+def draw_normals(normals: np.ndarray) -> np.ndarray:
+    """Right is red, up is green, and towards the camera is blue. NaN is black."""
+    shading = cv2.transform(normals, np.column_stack([np.diag([127, -127, -127]), [128] * 3]))
+    return _caption(cv2.convertScaleAbs(cv2.patchNaNs(shading, 0)), "normals")
 
 
 def draw_overlay(perception: Perception) -> np.ndarray:
@@ -62,11 +68,9 @@ def draw_overlay(perception: Perception) -> np.ndarray:
     if "depth" in perception.tasks:
         panels.append(draw_depth(fit(perception.depth)))
     if "labels" in perception.tasks:
-        panels.append(_label_panel(fit(perception.labels), image, perception.spec.classes))
+        panels.append(draw_labels(fit(perception.labels), image, perception.spec.classes))
     if "normals" in perception.tasks:
-        # Right is red, up is green, and towards the camera is blue. NaN becomes black.
-        shading = cv2.transform(fit(perception.normals), np.column_stack([np.diag([127, -127, -127]), [128] * 3]))
-        panels.append(_caption(cv2.convertScaleAbs(cv2.patchNaNs(shading, 0)), "normals"))
+        panels.append(draw_normals(fit(perception.normals)))
     if len(panels) % 2:
         panels.append(np.zeros_like(image))
     return np.vstack([np.hstack(panels[index : index + 2]) for index in range(0, len(panels), 2)])

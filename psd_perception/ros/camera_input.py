@@ -19,10 +19,14 @@ from psd_perception.errors import PsdError, naming
 from psd_perception.ros.process import steady_clock
 from psd_perception.ros.settings import PerceptionSettings
 
-BEST_EFFORT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 OVERRIDABLE = QoSOverridingOptions.with_default_policies()
 SILENCE_SECONDS = 3.0
+
+
+def best_effort() -> QoSProfile:
+    # A new one each time, because rclpy writes a topic's overrides into it.
+    return QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class CameraInput:
         self.topic = node.resolve_topic_name(settings.subscribed_topic)
         # At once, because a CameraInfo that is sent only once may come while the engines are built.
         infos = node.create_subscription(
-            CameraInfo, settings.info_topic, self._on_info, BEST_EFFORT, qos_overriding_options=OVERRIDABLE
+            CameraInfo, settings.info_topic, self._on_info, best_effort(), qos_overriding_options=OVERRIDABLE
         )
         self._info_topic = infos.topic_name
         self._latch_search = node.create_timer(0.5, self._look_for_latched_info, clock=steady_clock())
@@ -59,8 +63,14 @@ class CameraInput:
         """Subscribes to the images, which tells a player that it can begin."""
         self._heard_at = time.monotonic()
         self._images = self._node.create_subscription(
-            self._type, self.topic, self._on_image, BEST_EFFORT, raw=True, qos_overriding_options=OVERRIDABLE
+            self._type, self.topic, self._on_image, best_effort(), raw=True, qos_overriding_options=OVERRIDABLE
         )
+        self._node.get_logger().info(f"ready for images on {self.topic}")
+
+    def stop(self) -> None:
+        images, self._images = self._images, None
+        if images:
+            self._node.destroy_subscription(images)
 
     def _on_image(self, serialised: bytes) -> None:
         self._heard_at = time.monotonic()
@@ -93,7 +103,7 @@ class CameraInput:
 
     def silence(self) -> str | None:
         """Why no images are coming, or None while they are."""
-        if not self._images or time.monotonic() - self._heard_at < SILENCE_SECONDS:
+        if not (images := self._images) or time.monotonic() - self._heard_at < SILENCE_SECONDS:
             return None
         publishers = self._node.get_publishers_info_by_topic(self.topic)
         expected = f"sensor_msgs/msg/{self._type.__name__}"
@@ -106,7 +116,7 @@ class CameraInput:
             return f"nothing publishes {self.topic}{hint}"
         if all(publisher.topic_type != expected for publisher in publishers):
             return f"{self.topic} carries {publishers[0].topic_type}, not {expected}"
-        if self._images.qos_profile.reliability == ReliabilityPolicy.RELIABLE and all(
+        if images.qos_profile.reliability == ReliabilityPolicy.RELIABLE and all(
             publisher.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for publisher in publishers
         ):
             return f"QoS mismatch on {self.topic}: it is published best-effort, and qos_overrides asks for reliable"

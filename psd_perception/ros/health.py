@@ -11,21 +11,25 @@ from rclpy.node import Node
 
 from psd_perception.ros.process import steady_clock
 
+Reason = Callable[[], str | None]
+
 WINDOW_SECONDS = 5.0
 PROBLEM_SHOWN_SECONDS = 2.0
 LOG_EVERY_SECONDS = 10.0
 
 
 class Health:
-    """`obstacle` says why nothing can come out, if so. `facts` are reported beside the rate and latency."""
+    """`obstacle` and `pause` say why nothing comes out, if so: by a fault, or as it should be.
 
-    def __init__(self, node: Node, obstacle: Callable[[], str | None], facts: Callable[[], dict[str, object]]) -> None:
-        self._node, self._obstacle, self._facts = node, obstacle, facts
+    `facts` are reported beside the rate and latency.
+    """
+
+    def __init__(self, node: Node, obstacle: Reason, pause: Reason, facts: Callable[[], dict[str, object]]) -> None:
+        self._node, self._obstacle, self._pause, self._facts = node, obstacle, pause, facts
         self._lock = threading.Lock()
         self._frames: deque[tuple[float, float]] = deque(maxlen=1000)  # when published, and the latency
         self._problems: dict[bytes, tuple[float, str]] = {}  # the latest of each level, and when it was
         self._logged_at: dict[bytes, float] = {}
-        self.starting = True
         self.published = self.failed = 0
         # Not diagnostic_updater: its timer stops with simulated time, just when the cause is wanted.
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 1)
@@ -66,8 +70,8 @@ class Health:
             ]
         if problems:
             level, message = max(problems)
-        elif self.starting:
-            level, message = DiagnosticStatus.WARN, "starting; the first start builds the engines"
+        elif pause := self._pause():
+            level, message = DiagnosticStatus.WARN, pause
         else:
             level, message = DiagnosticStatus.OK, "running" if recent else "idle: no output has a subscriber"
         rate = (len(recent) - 1) / (recent[-1][0] - recent[0][0]) if len(recent) > 1 else 0.0

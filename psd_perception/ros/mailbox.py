@@ -12,7 +12,7 @@ class Mailbox(Generic[Item]):
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._item: Item | None = None
-        self._closed = False
+        self.closed = False
         self.replaced = 0
 
     def put(self, item: Item) -> None:
@@ -24,11 +24,11 @@ class Mailbox(Generic[Item]):
     def take(self) -> Item | None:
         """Waits for an item. None once the mailbox is closed."""
         with self._changed:
-            self._changed.wait_for(lambda: self._item is not None or self._closed)
+            self._changed.wait_for(lambda: self._item is not None or self.closed)
             item, self._item = self._item, None
-            return None if self._closed else item
+            return None if self.closed else item
 
     def close(self) -> None:
         with self._changed:
-            self._closed = True
+            self.closed = True
             self._changed.notify_all()

@@ -13,7 +13,6 @@ from psd_perception.pipeline.topics import LABEL_INFO_TOPIC, TF_TOPIC, TOPICS, T
 from psd_perception.ros.camera_input import LATCHED, OVERRIDABLE
 from psd_perception.ros.messages import message_type, ros_messages
 
-RELIABLE = QoSProfile(depth=2)
 OPTICAL_FROM_UPRIGHT = Floor.from_mounting(height=1, pitch=0).camera_from_level
 
 
@@ -22,7 +21,7 @@ class Outputs:
         self._topics = [topic for topic in TOPICS if topic.needs in (None, *spec.tasks)]
         self._publishers = {
             topic.name: node.create_publisher(
-                message_type(topic.kind), topic.name, RELIABLE, qos_overriding_options=OVERRIDABLE
+                message_type(topic.kind), topic.name, QoSProfile(depth=2), qos_overriding_options=OVERRIDABLE
             )
             for topic in self._topics
         }

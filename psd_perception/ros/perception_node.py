@@ -1,29 +1,30 @@
-"""The main node. Receiving, inference and publishing each have a thread, and the newest frame wins."""
+"""One camera's node. Receiving, inference and publishing each have a thread, and the newest frame wins."""
 
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
-from rclpy.node import Node
+from rclpy.lifecycle import LifecycleNode
 
 from psd_perception.data.messages import Messages
 from psd_perception.errors import PsdError
+from psd_perception.network.spec import NetworkSpec
 from psd_perception.pipeline.navigation import blind_range
 from psd_perception.pipeline.perception import Perception
 from psd_perception.pipeline.pipeline import Pipeline
 from psd_perception.ros.camera_input import Arrival, CameraInput
 from psd_perception.ros.health import Health
+from psd_perception.ros.lifecycle import Lifecycle
 from psd_perception.ros.mailbox import Mailbox
 from psd_perception.ros.messages import ros_messages
 from psd_perception.ros.outputs import Outputs
 from psd_perception.ros.parameters import Parameters
-from psd_perception.ros.process import PERCEPTION_NODE, run_node
 from psd_perception.ros.robot_input import RobotInput
-from psd_perception.ros.settings import CHANGEABLE_WHILE_RUNNING, PerceptionSettings
-from psd_perception.runtime.checkpoint import Checkpoint
-from psd_perception.runtime.selection import open_backend
+from psd_perception.ros.settings import PerceptionSettings
+from psd_perception.runtime.backend import Backend
 
 
 @dataclass(frozen=True)
@@ -34,36 +35,40 @@ class Result:
 
 
 class PerceptionNode:
-    def __init__(self, node: Node) -> None:
-        self._log = node.get_logger()
-        self._parameters = Parameters(node, PerceptionSettings, CHANGEABLE_WHILE_RUNNING)
-        self._checkpoint = Checkpoint.open(self._parameters.current.model)
+    def __init__(self, node: LifecycleNode, parameters: Parameters[PerceptionSettings], spec: NetworkSpec) -> None:
+        self._parameters = parameters
         self._arrivals: Mailbox[Arrival] = Mailbox()
         self._results: Mailbox[Result] = Mailbox()
+        self._threads: list[threading.Thread] = []
         self._backend = "starting"
-        self._input = CameraInput(node, self._parameters.current, self._arrivals.put)
+        self._input = CameraInput(node, parameters.current, self._arrivals.put)
         self._latest: Perception | None = None
-        self._robot = RobotInput(node, self._parameters.current)
-        self._outputs = Outputs(node, self._checkpoint.spec)
-        self._health = Health(node, self._input.silence, self._facts)
+        self._robot = RobotInput(node, parameters.current)
+        self._outputs = Outputs(node, spec)
+        self._lifecycle = Lifecycle(node, self._input.start, self._input.stop)
+        self._health = Health(node, self._input.silence, self._pause, self._facts)
 
-    def run(self) -> None:
-        pipeline = Pipeline(open_backend(self._checkpoint, self._parameters.current.backend))
-        self._backend, self._health.starting = f"{pipeline.backend.name}: {pipeline.backend.probe()}", False
-        self._input.start()
-        self._log.info(f"ready for images on {self._input.topic}")
-        publishing = threading.Thread(target=self._publish_results, name="publishing")
-        publishing.start()
-        try:
-            while arrival := self._arrivals.take():
-                if self._outputs.wanted():
-                    started = time.monotonic()
-                    with self._surviving():
-                        self._infer(pipeline, arrival)
-                    self._keep_to_rate(started)
-        finally:
-            self._results.close()
-            publishing.join()
+    def start(self, backend: Backend) -> None:
+        self._backend = f"{backend.name}: {backend.probe()}"
+        for work in (partial(self._infer_arrivals, Pipeline(backend)), self._publish_results):
+            thread = threading.Thread(target=work, daemon=True)
+            thread.start()
+            self._threads.append(thread)
+        self._lifecycle.set_loaded(self._parameters.current.autostart)
+
+    def close(self) -> None:
+        for waited_for in (self._lifecycle, self._arrivals, self._results):
+            waited_for.close()
+        for thread in self._threads:
+            thread.join()
+
+    def _infer_arrivals(self, pipeline: Pipeline) -> None:
+        while arrival := self._arrivals.take():
+            if self._outputs.wanted():
+                started = time.monotonic()
+                with self._surviving():
+                    self._infer(pipeline, arrival)
+                self._keep_to_rate(started)
 
     def _infer(self, pipeline: Pipeline, arrival: Arrival) -> None:
         settings, received = self._parameters.current, self._input.decode(arrival)
@@ -97,13 +102,16 @@ class PerceptionNode:
     def _keep_to_rate(self, started: float) -> None:
         # In short sleeps, so that a new max_rate takes effect at once.
         while (rate := self._parameters.current.max_rate) and (left := started + 1 / rate - time.monotonic()) > 0:
+            if self._arrivals.closed:
+                return
             time.sleep(min(left, 0.1))
 
     def _publish_results(self) -> None:
         while result := self._results.take():
-            with self._surviving():
-                self._outputs.publish(result.messages, result.perception)
-                self._health.record_frame(result.received_at)
+            if self._lifecycle.active:
+                with self._surviving():
+                    self._outputs.publish(result.messages, result.perception)
+                    self._health.record_frame(result.received_at)
 
     @contextmanager
     def _surviving(self) -> Iterator[None]:
@@ -112,6 +120,11 @@ class PerceptionNode:
             yield
         except Exception as error:
             self._health.record_failure(f"dropped a frame: {error if isinstance(error, PsdError) else repr(error)}")
+
+    def _pause(self) -> str | None:
+        if not self._lifecycle.loaded:
+            return "starting; the first start builds the engines"
+        return None if self._lifecycle.active else "inactive: waiting for the lifecycle transition `activate`"
 
     def _facts(self) -> dict[str, object]:
         facts: dict[str, object] = {
@@ -126,7 +139,3 @@ class PerceptionNode:
                 blind = blind_range(latest.estimate, latest.floor, latest.settings.obstacle_min_height)
                 facts["blind_range_m"] = f"{blind:.2f}"
         return facts
-
-
-def main() -> int:
-    return run_node(PERCEPTION_NODE, lambda node: PerceptionNode(node).run)

@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from typing import TypeVar
 
 import rclpy
 from rclpy.clock import Clock, ClockType
@@ -15,6 +16,8 @@ from rclpy.publisher import Publisher
 from rclpy.signals import SignalHandlerOptions
 
 from psd_perception.errors import PsdError
+
+NodeT = TypeVar("NodeT", bound=Node)
 
 PERCEPTION_NODE = "perception"
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -60,13 +63,13 @@ def _stop(*_: object) -> None:
     raise KeyboardInterrupt
 
 
-def run_node(name: str, start: Callable[[Node], Callable[[], None]]) -> int:
+def run_node(name: str, start: Callable[[NodeT], Callable[[], None]], node_type: type[NodeT] = Node) -> int:
     """`start` sets the node up and returns its work, which runs in the main thread until it ends or is stopped.
 
     Callbacks run in a second thread. So they go on during an engine build, and Ctrl-C can stop one.
     """
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    node, executor, crashed = Node(name), SingleThreadedExecutor(), threading.Event()
+    node, executor, crashed = node_type(name), SingleThreadedExecutor(), threading.Event()
     library_log = logging.getLogger("psd_perception")
     library_log.setLevel(logging.INFO)
     library_log.addHandler(_RosLogHandler(node))
@@ -87,8 +90,8 @@ def run_node(name: str, start: Callable[[Node], Callable[[], None]]) -> int:
     try:
         for number in STOP_SIGNALS:
             signal.signal(number, _stop)
-        work = start(node)
         executor.add_node(node)
+        work = start(node)
         callbacks.start()
         work()
     except KeyboardInterrupt:
@@ -101,7 +104,9 @@ def run_node(name: str, start: Callable[[Node], Callable[[], None]]) -> int:
         stopping.set()
         if callbacks.is_alive():
             callbacks.join()
+        nodes = executor.get_nodes()
         executor.shutdown()
-        node.destroy_node()
+        for each in nodes:
+            each.destroy_node()
         rclpy.shutdown()
     return int(crashed.is_set())

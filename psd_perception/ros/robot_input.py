@@ -16,7 +16,7 @@ from psd_perception.data.ranges import oldest_usable_seconds, range_points
 from psd_perception.errors import PsdError
 from psd_perception.geometry import rigid
 from psd_perception.geometry.floor import Floor
-from psd_perception.ros.camera_input import BEST_EFFORT
+from psd_perception.ros.camera_input import best_effort
 from psd_perception.ros.settings import PerceptionSettings
 
 TF_PATIENCE = Duration(seconds=0.03)  # a moving joint's transform may come just after the image
@@ -29,7 +29,7 @@ class RobotInput:
         for topic, kind in ((settings.range_scan_topic, LaserScan), (settings.range_cloud_topic, PointCloud2)):
             if topic:
                 self._ranges[topic] = deque(maxlen=8 if kind is LaserScan else 1)
-                node.create_subscription(kind, topic, partial(self._on_ranges, topic), BEST_EFFORT)
+                node.create_subscription(kind, topic, partial(self._on_ranges, topic), best_effort())
         # Listening to /tf costs time on a robot with many joints.
         if settings.base_frame or self._ranges:
             self._listener = TransformListener(self._tf, node)

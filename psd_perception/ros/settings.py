@@ -1,9 +1,10 @@
 """The nodes' parameters. docs/topics-and-parameters.md has a line for each."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from psd_perception.data.calibration import Calibration, Intrinsics
 from psd_perception.data.topics import COMPRESSED_SUFFIX, camera_info_beside
@@ -11,6 +12,15 @@ from psd_perception.pipeline.settings import PipelineSettings
 from psd_perception.runtime.checkpoint import DEFAULT_MODEL
 from psd_perception.runtime.selection import BackendChoice
 from psd_perception.settings import Settings
+
+
+def _named_topics(text: str) -> dict[str, str]:
+    topics = {}
+    for entry in filter(None, map(str.strip, text.split(","))):
+        if not (match := re.fullmatch(r"([A-Za-z]\w*)\s*=\s*(\S+)", entry, re.ASCII)) or match[1] in topics:
+            raise ValueError(f"'{entry}' is not NAME=TOPIC with a name of its own, such as rear=/rear/image_raw")
+        topics[match[1]] = match[2]
+    return topics
 
 
 class CameraSettings(Settings):
@@ -41,9 +51,25 @@ class PerceptionSettings(PipelineSettings, CameraSettings):
     compressed: bool = Field(False, description="Read CompressedImage from the image topic's /compressed.")
     model: str = Field(DEFAULT_MODEL, description="A shipped model's name, or a model file.")
     backend: BackendChoice = Field("auto", description="auto, tensorrt, cuda or cpu. A named one never falls back.")
+    autostart: bool = Field(True, description="Configure and activate the node without a lifecycle manager.")
+    more_cameras: str = Field("", description="NAME=TOPIC,... Further cameras that share the model, each under NAME/.")
     max_rate: float = Field(0.0, ge=0, description="The most frames to process in a second. 0: no limit.")
     range_scan_topic: str = Field("", description="A LaserScan of true ranges, to correct the depth's scale from.")
     range_cloud_topic: str = Field("", description="A PointCloud2 of true points, such as landmarks, for the same.")
+
+    @field_validator("more_cameras")
+    @classmethod
+    def _check_more_cameras(cls, text: str) -> str:
+        _named_topics(text)
+        return text
+
+    def other_cameras(self) -> dict[str, "PerceptionSettings"]:
+        """They share every setting but those that describe the first camera, which would give them a wrong scale."""
+        shared = self.model_dump(
+            exclude={*CameraSettings.model_fields, "camera_height", "camera_pitch", "more_cameras"}
+        )
+        topics = _named_topics(self.more_cameras)
+        return {name: PerceptionSettings(image_topic=topic, **shared) for name, topic in topics.items()}
 
     @property
     def subscribed_topic(self) -> str:

@@ -1,16 +1,13 @@
 """The interface between the pipeline and whatever runs the network."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
 
 from psd_perception.network.spec import NetworkSpec, Shape
+from psd_perception.runtime.batching import Batcher, Outputs, Runner
 from psd_perception.runtime.checkpoint import Checkpoint
-
-Outputs = dict[str, np.ndarray]
-Runner = Callable[[np.ndarray], Outputs]
 
 TASK_OUTPUTS = {"depth": ("depth", "depth_error"), "labels": ("labels",), "normals": ("normals",)}
 
@@ -24,10 +21,12 @@ class Backend(ABC):
     """Prepares every input shape of a model at once, so that no frame ever waits for a build."""
 
     name: ClassVar[str]
+    takes_batches: ClassVar[bool] = False  # a processor is as busy with one image as it can be
 
-    def __init__(self, checkpoint: Checkpoint, features: bool = False) -> None:
+    def __init__(self, checkpoint: Checkpoint, features: bool = False, cameras: int = 1) -> None:
         self.checkpoint, self.features = checkpoint, features
-        self._runners = {shape: self._prepare(shape) for shape in checkpoint.spec.input_shapes}
+        self.batch = cameras if self.takes_batches else 1
+        self._batcher = Batcher({shape: self._prepare(shape) for shape in checkpoint.spec.input_shapes}, self.batch)
 
     @staticmethod
     @abstractmethod
@@ -41,7 +40,7 @@ class Backend(ABC):
         return f"{self.checkpoint.path.stem}-{self.name}-{shape[1]}x{shape[0]}"
 
     def run(self, image: np.ndarray) -> Outputs:
-        """Runs on H x W x 3 RGB bytes of one of the model's input shapes, from one thread at a time.
+        """Runs on H x W x 3 RGB bytes of one of the model's input shapes. Each camera's thread may call it.
 
         Returns those of these that the model has, in arrays that are the caller's to keep:
           depth        H/2 x W/2        metres, for the canonical camera
@@ -50,4 +49,4 @@ class Backend(ABC):
           normals      H/4 x W/4 x 3    for the canonical camera, of any length
           features     C x H/16 x W/16  the encoder's, if they were asked for
         """
-        return self._runners[image.shape[0], image.shape[1]](image)
+        return self._batcher.run(image)

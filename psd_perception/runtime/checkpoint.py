@@ -13,15 +13,12 @@ import safetensors.numpy
 from psd_perception.errors import PsdError
 from psd_perception.files import write_atomically
 from psd_perception.network.spec import NetworkSpec
+from psd_perception.runtime.packing import pack, unpack
 
 FORMAT_VERSION = 1
 HEADER_KEY = "psd_perception"
 SHIPPED_MODELS = Path(__file__).parents[1] / "models"
 DEFAULT_MODEL = "standard"
-
-QUANTISATION_BLOCK = 64
-SMALLEST_QUANTISED = 32768
-SCALES_SUFFIX = ":scales"
 
 
 def shipped_models() -> list[str]:
@@ -62,25 +59,11 @@ class Checkpoint:
         content = self.path.read_bytes()
         if hashlib.sha256(content).hexdigest() != self.digest:
             raise PsdError(f"{self.path} changed while it was in use")
-        stored = safetensors.numpy.load(content)
-        for name in [name for name in stored if name + SCALES_SUFFIX in stored]:
-            scales, codes = stored.pop(name + SCALES_SUFFIX).astype(np.float32), stored[name]
-            stored[name] = (codes.reshape(-1, QUANTISATION_BLOCK) * scales).reshape(codes.shape)
-        return stored
+        return unpack(safetensors.numpy.load(content))
 
 
 def save_checkpoint(
-    path: Path, weights: dict[str, np.ndarray], recipe: dict[str, Any], training: dict[str, Any], compact: bool
+    path: Path, weights: dict[str, np.ndarray], recipe: dict[str, Any], training: dict[str, Any], bits: int = 32
 ) -> None:
-    """Writes a model file. `compact` stores the large tensors in 8 bits, in a quarter of the space."""
-    stored = {}
-    for name, values in weights.items():
-        stored[name] = values.copy(order="C")
-        if compact and values.size >= SMALLEST_QUANTISED and values.size % QUANTISATION_BLOCK == 0:
-            blocks = values.reshape(-1, QUANTISATION_BLOCK)
-            # Rounded up, so that the largest value of a block still fits.
-            scales = np.nextafter((np.abs(blocks).max(1, keepdims=True) / 127).astype(np.float16), np.float16(np.inf))
-            stored[name] = np.rint(blocks / scales).astype(np.int8).reshape(values.shape)
-            stored[name + SCALES_SUFFIX] = scales
     header = {"format_version": FORMAT_VERSION, "recipe": recipe, "training": training}
-    write_atomically(path, safetensors.numpy.save(stored, {HEADER_KEY: json.dumps(header)}))
+    write_atomically(path, safetensors.numpy.save(pack(weights, bits), {HEADER_KEY: json.dumps(header)}))

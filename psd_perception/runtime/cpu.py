@@ -12,7 +12,8 @@ import numpy as np
 
 from psd_perception.errors import PsdError
 from psd_perception.network.spec import Shape
-from psd_perception.runtime.backend import Backend, Outputs, Runner, output_names
+from psd_perception.runtime.backend import Backend, output_names
+from psd_perception.runtime.batching import Outputs, Runner
 from psd_perception.runtime.cache import load_or_build
 from psd_perception.runtime.export import export_onnx, graph_identity
 
@@ -49,8 +50,8 @@ def compile_onnx(onnx: bytes) -> Any:
 def make_runner(compiled: Any, names: Sequence[str]) -> Runner:
     request = compiled.create_infer_request()
 
-    def run(image: np.ndarray) -> Outputs:
-        results = request.infer([image])
+    def run(images: np.ndarray) -> Outputs:
+        results = request.infer([images])
         return {name: results[name] for name in names}
 
     return run
@@ -77,7 +78,7 @@ class CpuBackend(Backend):
             return _core().import_model(io.BytesIO(engine), "CPU", _settings())
 
         names = output_names(self.checkpoint.spec, self.features)
-        key = {**graph_identity(self.checkpoint, shape, False, self.features), "runtime": self.probe()}
+        key = {**graph_identity(self.checkpoint, shape, False, self.features, self.batch), "runtime": self.probe()}
         run = make_runner(load_or_build(self._engine_name(shape), key, build, load), names)
-        run(np.zeros((*shape, 3), np.uint8))  # the first run allocates, and is several times slower
+        run(np.zeros((1, *shape, 3), np.uint8))  # the first run allocates, and is several times slower
         return run

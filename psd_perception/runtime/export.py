@@ -18,12 +18,17 @@ ERROR_LINES_SHOWN = 12
 
 @cache
 def _graph_code_digest() -> str:
-    package = Path(__file__).parents[1]
-    sources = [*sorted(package.glob("network/*.py")), package / "runtime/graph.py", package / "runtime/onnx_writer.py"]
+    # Resolved, because an install made of links keeps those of files that are gone.
+    package = Path(__file__).resolve().parents[1]
+    sources = [
+        *sorted(package.glob("network/**/*.py")),
+        package / "runtime/graph.py",
+        package / "runtime/onnx_writer.py",
+    ]
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
 
 
-def graph_identity(checkpoint: Checkpoint, shape: Shape, half: bool, features: bool) -> dict[str, object]:
+def graph_identity(checkpoint: Checkpoint, shape: Shape, half: bool, features: bool, batch: int) -> dict[str, object]:
     """Everything that an exported graph depends on, for cache keys."""
     return {
         "weights": checkpoint.digest,
@@ -31,11 +36,17 @@ def graph_identity(checkpoint: Checkpoint, shape: Shape, half: bool, features: b
         "shape": shape,
         "precision": "fp16" if half else "fp32",
         "features": features,
+        "batch": batch,
     }
 
 
 def export_onnx(
-    checkpoint: Checkpoint, shape: Shape, half: bool = False, features: bool = False, simplify: bool = True
+    checkpoint: Checkpoint,
+    shape: Shape,
+    half: bool = False,
+    features: bool = False,
+    batch: int = 1,
+    simplify: bool = True,
 ) -> bytes:
     """Exports in a child process, which takes torch's gigabyte of memory with it when it ends.
 
@@ -49,6 +60,7 @@ def export_onnx(
             "shape": shape,
             "half": half,
             "features": features,
+            "batch": batch,
             "simplify": simplify,
         }
         search_path = os.pathsep.join(map(os.path.abspath, sys.path))

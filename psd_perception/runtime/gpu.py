@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from psd_perception.errors import PsdError
-from psd_perception.runtime.backend import Outputs
+from psd_perception.runtime.batching import Outputs
 
 WARM_UP_RUNS = 3
 
@@ -22,7 +22,7 @@ def describe_gpu() -> str:
 
 
 class GraphRunner:
-    """Records `compute` as a CUDA graph once, and replays it for each image between pinned buffers.
+    """Records `compute` as a CUDA graph once, and replays it for each batch between pinned buffers.
 
     `compute` must only queue work on the current stream, and must not wait for it.
     """
@@ -43,13 +43,13 @@ class GraphRunner:
             self._outputs = compute(self._image)
         self._host_outputs = {name: output.cpu().pin_memory() for name, output in self._outputs.items()}
 
-    def __call__(self, image: np.ndarray) -> Outputs:
-        np.copyto(self._host_image.numpy(), image)
+    def __call__(self, images: np.ndarray) -> Outputs:
+        np.copyto(self._host_image.numpy(), images)
         with torch.cuda.stream(self._stream):
             self._image.copy_(self._host_image, non_blocking=True)
             self._graph.replay()
             for name, output in self._outputs.items():
                 self._host_outputs[name].copy_(output, non_blocking=True)
         self._stream.synchronize()
-        # Copies, because the next image overwrites the buffers while this one is being published.
+        # Copies, because the next batch overwrites the buffers while this one is being published.
         return {name: output.numpy().copy() for name, output in self._host_outputs.items()}

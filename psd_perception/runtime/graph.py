@@ -1,18 +1,20 @@
 """What every backend runs: the network with its pre- and post-processing, for one input shape."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from psd_perception.errors import PsdError
 from psd_perception.network.blocks import upsample
-from psd_perception.network.model import PsdNetwork
+from psd_perception.network.building import build_network
+from psd_perception.network.network import Network
 from psd_perception.network.spec import Shape
 from psd_perception.runtime.backend import output_names
 from psd_perception.runtime.checkpoint import Checkpoint
 
 
-def load_network(checkpoint: Checkpoint) -> PsdNetwork:
-    network = PsdNetwork(checkpoint.spec)
+def load_network(checkpoint: Checkpoint) -> Network:
+    network = build_network(checkpoint.spec)
     try:
         network.load_state_dict({name: torch.from_numpy(values) for name, values in checkpoint.weights().items()})
     except RuntimeError as error:
@@ -21,7 +23,7 @@ def load_network(checkpoint: Checkpoint) -> PsdNetwork:
 
 
 class InferenceGraph(nn.Module):
-    """From height x width x 3 RGB bytes to the outputs that `Backend.run` describes."""
+    """From batch x height x width x 3 RGB bytes to a batch of the outputs that `Backend.run` describes."""
 
     def __init__(self, checkpoint: Checkpoint, shape: Shape, half: bool = False, features: bool = False) -> None:
         super().__init__()
@@ -30,17 +32,18 @@ class InferenceGraph(nn.Module):
         self.network.encoder.fix_input_shape(shape)
         self.to(torch.float16 if half else torch.float32).eval().requires_grad_(False)
 
-    def forward(self, image: Tensor) -> dict[str, Tensor]:
+    def forward(self, images: Tensor) -> dict[str, Tensor]:
         # TensorRT can do nothing with bytes but cast them, so that comes first.
-        pyramid = self.network.encode(image.to(self.network.mean.dtype)[None])
+        pyramid = self.network.encode(images.to(self.network.mean.dtype))
         prediction = self.network.decode(pyramid)[-1]
         outputs = {}
         if "depth" in prediction:
-            outputs["depth"], outputs["depth_error"] = prediction["depth"][0].exp()
+            depth = prediction["depth"] if self.network.spec.depth_stride == 2 else F.avg_pool2d(prediction["depth"], 2)
+            outputs["depth"], outputs["depth_error"] = (channel.exp() for channel in depth.unbind(1))
         if "labels" in prediction:
             # TensorRT can only cast a float to uint8, so the ids leave as int32.
-            outputs["labels"] = upsample(prediction["labels"]).argmax(1).int()[0] + 1
+            outputs["labels"] = upsample(prediction["labels"]).argmax(1).int() + 1
         if "normals" in prediction:
-            outputs["normals"] = prediction["normals"][0].permute(1, 2, 0).contiguous()
-        outputs["features"] = pyramid[0][0].float().contiguous()
+            outputs["normals"] = prediction["normals"].permute(0, 2, 3, 1).contiguous()
+        outputs["features"] = pyramid[0].float().contiguous()
         return {name: outputs[name] for name in self.output_names}

@@ -14,11 +14,13 @@ from psd_perception.runtime.graph import InferenceGraph
 OPSET = 18  # the exporter's own, and within what TensorRT 10.3 reads
 
 
-def write_graph(graph: torch.nn.Module, shape: Shape, outputs: list[str], path: Path, simplify: bool) -> None:
-    """Exports a module that takes one image as height x width x 3 bytes."""
+def write_graph(
+    graph: torch.nn.Module, batch: int, shape: Shape, outputs: list[str], path: Path, simplify: bool
+) -> None:
+    """Exports a module that takes batch x height x width x 3 bytes."""
     torch.onnx.export(
         graph,
-        (torch.zeros(*shape, 3, dtype=torch.uint8),),
+        (torch.zeros(batch, *shape, 3, dtype=torch.uint8),),
         path,
         input_names=["image"],
         output_names=outputs,
@@ -30,9 +32,9 @@ def write_graph(graph: torch.nn.Module, shape: Shape, outputs: list[str], path: 
     )
 
 
-def main(model: str, out: str, shape: Shape, half: bool, features: bool, simplify: bool) -> None:
+def main(model: str, out: str, shape: Shape, half: bool, features: bool, batch: int, simplify: bool) -> None:
     graph = InferenceGraph(Checkpoint.open(Path(model)), shape, half, features)
-    write_graph(graph, shape, graph.output_names, Path(out), simplify)
+    write_graph(graph, batch, shape, graph.output_names, Path(out), simplify)
 
 
 if __name__ == "__main__":

@@ -33,28 +33,28 @@ def backend_class(name: str) -> type[Backend]:
     return found
 
 
-def _start(name: str, checkpoint: Checkpoint, features: bool, reason: str) -> Backend:
+def _start(name: str, checkpoint: Checkpoint, features: bool, cameras: int, reason: str) -> Backend:
     backend = backend_class(name)
     log.info("backend %s (%s): %s", name, reason, backend.probe())
     try:
-        return backend(checkpoint, features)
+        return backend(checkpoint, features, cameras)
     except RuntimeError as error:
         raise PsdError(str(error)) from error
 
 
-def open_backend(checkpoint: Checkpoint, choice: str = "auto", features: bool = False) -> Backend:
+def open_backend(checkpoint: Checkpoint, choice: str = "auto", features: bool = False, cameras: int = 1) -> Backend:
     """Starts the named backend or fails. Only `auto` goes on to the next best, and it says why."""
     if choice != "auto":
         try:
-            return _start(choice, checkpoint, features, "asked for")
+            return _start(choice, checkpoint, features, cameras, "asked for")
         except PsdError as error:
             raise PsdError(f"backend {choice} cannot start: {error}") from error
     if not has_nvidia_gpu():
-        return _start("cpu", checkpoint, features, "no NVIDIA GPU found")
+        return _start("cpu", checkpoint, features, cameras, "no NVIDIA GPU found")
     for name in ("tensorrt", "cuda"):
         try:
-            return _start(name, checkpoint, features, "the best one present")
+            return _start(name, checkpoint, features, cameras, "the best one present")
         except PsdError as error:
             log.warning("not using backend %s: %s", name, error)
     log.warning("this machine's NVIDIA GPU is left unused; `psd doctor` says what to install")
-    return _start("cpu", checkpoint, features, "no GPU backend works")
+    return _start("cpu", checkpoint, features, cameras, "no GPU backend works")

@@ -12,7 +12,8 @@ from torch import Tensor
 
 from psd_perception.errors import PsdError
 from psd_perception.network.spec import Shape
-from psd_perception.runtime.backend import Backend, Runner
+from psd_perception.runtime.backend import Backend
+from psd_perception.runtime.batching import Runner
 from psd_perception.runtime.cache import load_or_build
 from psd_perception.runtime.engine_builder import build_engine, tensorrt_logger
 from psd_perception.runtime.export import export_onnx, graph_identity
@@ -67,7 +68,7 @@ def bind(trt: Any, engine: Any) -> Callable[[Tensor], dict[str, Tensor]]:
 
 
 class TensorRtBackend(Backend):
-    name = "tensorrt"
+    name, takes_batches = "tensorrt", True
 
     @staticmethod
     def probe() -> str:
@@ -77,8 +78,8 @@ class TensorRtBackend(Backend):
         trt = import_tensorrt()
 
         def build() -> bytes:
-            return build_engine(trt, export_onnx(self.checkpoint, shape, half=True, features=self.features))
+            return build_engine(trt, export_onnx(self.checkpoint, shape, True, self.features, self.batch))
 
-        key = {**graph_identity(self.checkpoint, shape, True, self.features), "runtime": self.probe()}
+        key = {**graph_identity(self.checkpoint, shape, True, self.features, self.batch), "runtime": self.probe()}
         engine = load_or_build(self._engine_name(shape), key, build, partial(load_engine, trt))
-        return GraphRunner(np.zeros((*shape, 3), np.uint8), bind(trt, engine))
+        return GraphRunner(np.zeros((self.batch, *shape, 3), np.uint8), bind(trt, engine))

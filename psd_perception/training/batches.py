@@ -1,5 +1,6 @@
 """Training batches. Each is a pure function of the seed and its number, so a run resumes exactly."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import cv2
@@ -8,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset, default_collate
 
-from psd_perception.data.nyuv2 import Nyuv2
 from psd_perception.data.sample import Sample
+from psd_perception.data.sets.data_set import DataSet
 from psd_perception.errors import PsdError
 from psd_perception.geometry.camera import Camera
 from psd_perception.geometry.normals import normal_transform, unit
@@ -35,32 +36,44 @@ def canonical_targets(sample: Sample, canonical_focal: float) -> Batch:
 
 
 class Batches(Dataset[Batch]):
-    def __init__(self, samples: Nyuv2, recipe: Recipe) -> None:
-        self.count, self.recipe = len(samples), recipe
-        self.sample = lru_cache(CACHED_SAMPLES)(samples.__getitem__)
+    """One process's share of each batch. The whole batch is the same for any number of processes."""
+
+    def __init__(self, data_sets: Sequence[DataSet], recipe: Recipe, process: int = 0, processes: int = 1) -> None:
+        if recipe.schedule.batch_size % processes:
+            raise PsdError(f"a batch_size of {recipe.schedule.batch_size} cannot be shared by {processes} processes")
+        self.recipe, self._share = recipe, slice(process, None, processes)
+        self._frames = [(data_set, index) for data_set in data_sets for index in range(len(data_set))]
+        self._sample = lru_cache(CACHED_SAMPLES)(self._read)
+
+    def _read(self, position: int) -> Sample:
+        (data_set, index), network = self._frames[position], self.recipe.network
+        sample = data_set.for_training(index, network.depth_stride)
+        if "labels" in network.tasks and sample.labels.max() > len(network.classes):
+            raise PsdError(
+                f"frame {data_set.names[index]} has label {sample.labels.max()}, "
+                f"but the recipe lists {len(network.classes)} classes"
+            )
+        return sample
 
     def class_weights(self) -> Tensor:
         """Weights that lift the rare classes, gently enough to keep their precision."""
-        classes = len(self.recipe.network.classes)
         counts = np.zeros(256)
-        for index in range(0, self.count, max(1, self.count // CACHED_SAMPLES)):
-            counts += np.bincount(self.sample(index).labels.ravel(), minlength=256)
-        if classes and counts[classes + 1 :].any():
-            raise PsdError(f"the data has label {counts.nonzero()[0][-1]}, but the recipe lists {classes} classes")
-        shares = counts[1 : classes + 1] / max(counts[1:].sum(), 1)
-        return torch.from_numpy((shares + 1e-3) ** -0.25).float()
+        for position in range(0, len(self._frames), max(1, len(self._frames) // CACHED_SAMPLES)):
+            counts += np.bincount(self._sample(position).labels.ravel(), minlength=256)
+        shares = counts[1 : len(self.recipe.network.classes) + 1] / max(counts[1:].sum(), 1)
+        return torch.from_numpy((shares + 1e-3) ** -self.recipe.losses.class_balance).float()
 
     def __getitem__(self, number: int) -> Batch:
-        network, schedule = self.recipe.network, self.recipe.schedule
-        rng = np.random.default_rng([schedule.seed, 0, number])
+        network, seed, size = self.recipe.network, self.recipe.schedule.seed, self.recipe.schedule.batch_size
+        rng = np.random.default_rng([seed, 0, number])
         shape, *other_shapes = network.input_shapes
         if other_shapes and rng.random() < self.recipe.augmentation.other_shapes_share:
             shape = other_shapes[rng.integers(len(other_shapes))]
         examples = []
-        for position in range(number * schedule.batch_size, (number + 1) * schedule.batch_size):
-            epoch, place = divmod(position, self.count)
-            order = np.random.default_rng([schedule.seed, 1, epoch]).permutation(self.count)
-            view = augment(self.sample(int(order[place])), shape, self.recipe.augmentation, rng)
+        for position in range(number * size, (number + 1) * size)[self._share]:
+            epoch, place = divmod(position, len(self._frames))
+            sample = self._sample(int(np.random.default_rng([seed, 1, epoch]).permutation(len(self._frames))[place]))
+            view = augment(sample, shape, network, self.recipe.augmentation, np.random.default_rng([seed, 2, position]))
             examples.append(canonical_targets(view, network.canonical_focal))
         batch: Batch = default_collate(examples)
         return batch

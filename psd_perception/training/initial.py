@@ -1,27 +1,47 @@
 """The weights that a run starts from."""
 
+import logging
+
 from psd_perception.errors import PsdError
-from psd_perception.network.model import PsdNetwork
+from psd_perception.network.building import build_network
+from psd_perception.network.network import Network
 from psd_perception.runtime.checkpoint import Checkpoint
 from psd_perception.runtime.graph import load_network
 from psd_perception.training.recipe import Recipe
 
+log = logging.getLogger(__name__)
 
-def initial_network(recipe: Recipe, start: Checkpoint | None) -> PsdNetwork:
-    schedule = recipe.schedule
-    if start is None:
-        if schedule.encoder_rewind or schedule.freeze_statistics_at == 0:
-            raise PsdError("this recipe goes on from a trained model; name one with --start")
-        return PsdNetwork(recipe.network, schedule.pretrained, schedule.drop_path)
-    network = PsdNetwork(recipe.network, schedule.pretrained and schedule.encoder_rewind > 0, schedule.drop_path)
-    blocks = network.encoder.transformer.blocks
-    pretrained = [parameter.detach().clone() for parameter in blocks.parameters()]
-    trained = load_network(start)
-    trained.encoder.fix_input_shape(recipe.network.input_shapes[0])
-    try:
-        network.load_state_dict(trained.state_dict())
-    except RuntimeError as error:
-        raise PsdError(f"{start.path} is not the network that the recipe describes: {error}") from error
-    for parameter, original in zip(blocks.parameters(), pretrained, strict=True):
-        parameter.data.lerp_(original, schedule.encoder_rewind)
+
+def initial_network(recipe: Recipe) -> Network:
+    """A pretrained encoder, or else all of the start model that fits the recipe's network."""
+    spec, schedule = recipe.network, recipe.schedule
+    network = build_network(spec, schedule.pretrained and not recipe.start)
+    if not recipe.start:
+        return network
+    trained = load_network(Checkpoint.open(recipe.start))
+    if trained.spec.encoder != spec.encoder:
+        raise PsdError(f"{recipe.start} has the encoder {trained.spec.encoder}, and the recipe asks for {spec.encoder}")
+    trained.encoder.fix_input_shape(spec.input_shapes[0])
+    shapes = {name: value.shape for name, value in network.state_dict().items()}
+    # Another list of classes needs new heads, even if it is just as long.
+    other_classes = trained.spec.classes != spec.classes
+    fitting = {
+        name: value
+        for name, value in trained.state_dict().items()
+        if shapes.get(name) == value.shape and not (other_classes and ".heads.labels." in name)
+    }
+    if fresh := network.load_state_dict(fitting, strict=False).missing_keys:
+        log.info(
+            "%d of %d tensors are not in %s and start afresh, as %s", len(fresh), len(shapes), recipe.start, fresh[0]
+        )
     return network
+
+
+def label_keeper(recipe: Recipe) -> Network | None:
+    """The start model, if its labels can stand in for those that the data lacks."""
+    if not recipe.start or "labels" not in recipe.network.tasks:
+        return None
+    start = Checkpoint.open(recipe.start)
+    return (
+        load_network(start) if "labels" in start.spec.tasks and start.spec.classes == recipe.network.classes else None
+    )

@@ -1,98 +1,74 @@
-"""The training loop."""
+"""The training loop, in one process or in several under torchrun."""
 
 import itertools
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-import yaml
 from accelerate import Accelerator
+from accelerate.utils import broadcast
+from timm.layers import set_fused_attn
 from torch.utils.data import DataLoader
-from torch.utils.tensorboard import SummaryWriter
-from tqdm import tqdm
 
-from psd_perception.data.nyuv2 import Nyuv2
+from psd_perception.data.sets.data_set import DataSet
 from psd_perception.errors import PsdError
-from psd_perception.files import write_atomically
-from psd_perception.network.model import PsdNetwork
-from psd_perception.runtime.checkpoint import Checkpoint
+from psd_perception.network.building import build_network
+from psd_perception.network.network import Network
 from psd_perception.training.batches import Batches
-from psd_perception.training.initial import initial_network
-from psd_perception.training.losses import task_losses
-from psd_perception.training.recipe import Recipe, Schedule
-from psd_perception.training.state import Progress, load_state, save_state
+from psd_perception.training.initial import initial_network, label_keeper
+from psd_perception.training.losses import label_drift, task_losses
+from psd_perception.training.monitor import Monitor
+from psd_perception.training.optimiser import make_optimiser, set_rates
+from psd_perception.training.recipe import Recipe
+from psd_perception.training.state import STATE_FILE, Progress, load_state, save_state
 
-WARM_UP_SHARE = 0.025
 SAVE_EVERY_SECONDS = 120
 GRADIENT_NORM_LIMIT = 5.0
-
-
-def make_optimiser(network: PsdNetwork, schedule: Schedule) -> torch.optim.AdamW:
-    """AdamW in which each pretrained layer learns more slowly than the one above it."""
-    rates = {}
-    layers = network.encoder.layers()
-    for index, layer in enumerate(layers):
-        for parameter in layer:
-            parameter.requires_grad_(index >= schedule.frozen_layers)
-            rates[parameter] = schedule.encoder_learning_rate * schedule.layer_decay ** (len(layers) - 1 - index)
-    groups: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
-    for name, parameter in network.named_parameters():
-        if parameter.requires_grad:
-            decay = schedule.weight_decay if parameter.ndim > 1 and "diffusion" not in name else 0.0
-            groups.setdefault((rates.get(parameter, schedule.learning_rate), decay), []).append(parameter)
-    return torch.optim.AdamW(
-        [{"params": group, "peak_lr": rate, "weight_decay": decay} for (rate, decay), group in groups.items()],
-        betas=(0.9, 0.99),
-        fused=True,
-    )
-
-
-def share_done(progress: Progress, schedule: Schedule) -> float:
-    by_time = progress.seconds / (60 * schedule.minutes) if schedule.minutes else 0.0
-    return max(progress.step / schedule.steps, by_time)
+LABEL_DRIFT_WEIGHT = 4.0
 
 
 def train(
-    recipe: Recipe, samples: Nyuv2, folder: Path, precision: str, workers: int, start: Checkpoint | None = None
-) -> tuple[PsdNetwork, Progress]:
-    """Trains to the end of the schedule, going on from the state in `folder` if there is one."""
-    schedule, state_path = recipe.schedule, folder / "state.safetensors"
-    accelerator = Accelerator(mixed_precision=precision)
-    if accelerator.num_processes > 1:
-        raise PsdError("training runs in one process; start it without torchrun")
+    recipe: Recipe, data_sets: Sequence[DataSet], folder: Path, precision: str, workers: int
+) -> tuple[Network, Progress] | None:
+    """Trains to the end of the schedule, going on from the state in `folder` if there is one.
+
+    Only the first process writes to the folder, and only it gets the result.
+    """
+    schedule, state_path = recipe.schedule, folder / STATE_FILE
+    accelerator = Accelerator(mixed_precision=precision, cpu=not torch.cuda.is_available())
+    device, first = accelerator.device, accelerator.is_main_process
+    # At a few hundred tokens, torch's fused CPU attention is slower than two matrix products.
+    set_fused_attn(device.type != "cpu")
     torch.manual_seed(schedule.seed)
-    if state_path.exists():
-        network = PsdNetwork(recipe.network, drop_path=schedule.drop_path)
-    else:
-        network = initial_network(recipe, start)
-    network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    if accelerator.device.type == "cpu":
-        # At a few hundred tokens, torch's fused CPU attention is slower than two matrix products.
-        network.encoder.use_fused_attention(False)
+    resuming = state_path.exists()
+    network = build_network(recipe.network) if resuming else initial_network(recipe)
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = make_optimiser(network, schedule)
-    progress = load_state(state_path, recipe, network, optimiser) if state_path.exists() else Progress()
-    resolved = yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False, default_flow_style=None)
-    write_atomically(folder / "resolved.yaml", resolved.encode())
-    batches = Batches(samples, recipe)
-    class_weights = batches.class_weights().to(accelerator.device)
+    progress = load_state(state_path, recipe, network, optimiser) if resuming else Progress()
+    keeper = None if all(each.has_labels for each in data_sets) else label_keeper(recipe)
+    batches = Batches(data_sets, recipe, accelerator.process_index, accelerator.num_processes)
+    class_weights = batches.class_weights().to(device)
     loader = DataLoader(batches, None, sampler=itertools.count(progress.step), num_workers=workers)
     batch_norms = [module for module in network.modules() if isinstance(module, torch.nn.BatchNorm2d)]
     model, stepper = accelerator.prepare(network, optimiser)
 
-    with SummaryWriter(folder, purge_step=progress.step) as curves, tqdm(total=100, unit="%", mininterval=2) as bar:
-        saved_at = stepped_at = time.monotonic()
+    with Monitor(folder, recipe, progress, silent=not first) as monitor:
+        saved_at, stepped_at = progress.seconds, time.monotonic()
         for batch in loader:
-            done = share_done(progress, schedule)
-            bar.update(min(int(100 * done), 100) - bar.n)
-            if done >= schedule.stop_at:
+            if (done := progress.share_of(schedule)) >= 1:
                 break
-            for group in optimiser.param_groups:
-                group["lr"] = group["peak_lr"] * min(0.02 + done / WARM_UP_SHARE, 1 - done)
+            set_rates(optimiser, schedule, done)
             for norm in batch_norms:
                 norm.train(done < schedule.freeze_statistics_at)
-            torch.manual_seed(hash((schedule.seed, progress.step)))
-            batch = {name: value.to(accelerator.device) for name, value in batch.items()}
-            losses = task_losses(model(batch["image"]), batch, class_weights, schedule.far_emphasis)
+            torch.manual_seed(hash((schedule.seed, progress.step, accelerator.process_index)))
+            batch = {name: value.to(device) for name, value in batch.items()}
+            scales = model(batch["image"])
+            losses = task_losses(scales, batch, recipe, class_weights)
+            if keeper:
+                with accelerator.autocast():
+                    before = keeper.to(device)(batch["image"])
+                losses["label_drift"] = LABEL_DRIFT_WEIGHT * label_drift(scales, before, batch)
             total = torch.stack(list(losses.values())).sum()
             if not total.isfinite():
                 raise PsdError(f"the loss is not finite at step {progress.step}; lower the learning rates")
@@ -101,14 +77,16 @@ def train(
             stepper.step()
             stepper.zero_grad()
 
+            # All processes go by the first one's clock, or they would disagree on when the run ends.
             now = time.monotonic()
-            progress, stepped_at = Progress(progress.step + 1, progress.seconds + now - stepped_at), now
-            values = {task: loss.item() for task, loss in losses.items()}
-            bar.set_postfix({"step": progress.step, **values}, refresh=False)
-            for task, value in values.items():
-                curves.add_scalar(f"loss/{task}", value, progress.step)
-            if now - saved_at > SAVE_EVERY_SECONDS:
+            seconds = broadcast(torch.tensor(now - stepped_at, device=device)).item()
+            progress, stepped_at = Progress(progress.step + 1, progress.seconds + seconds), now
+            monitor.record(progress, losses, batch, scales[-1])
+            if first and progress.seconds - saved_at > SAVE_EVERY_SECONDS:
                 save_state(state_path, recipe, network, optimiser, progress)
-                saved_at = now
+                saved_at = progress.seconds
+    accelerator.end_training()
+    if not first:
+        return None
     save_state(state_path, recipe, network, optimiser, progress)
-    return accelerator.unwrap_model(model, keep_fp32_wrapper=False).cpu().eval(), progress
+    return network.cpu(), progress

@@ -4,12 +4,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from psd_perception.network.model import Prediction
+from psd_perception.network.network import Prediction
 from psd_perception.training.batches import Batch
+from psd_perception.training.recipe import Losses, Recipe
 
-SCALE_WEIGHTS = (0.2, 0.3, 1.0)
-TASK_WEIGHTS = {"depth": 2.5, "labels": 1.0, "normals": 2.0}
 EDGE_STRIDES = (1, 2, 4, 8)
+EDGE_WEIGHT = 0.4
+DOUBT_WEIGHT = 0.04
+BERHU_THRESHOLD = 0.2  # of the batch's largest error (Laina et al., 2016)
+SCALE_INVARIANCE = 0.85
 
 
 def _masked_mean(values: Tensor, known: Tensor) -> Tensor:
@@ -22,23 +25,45 @@ def _at_scale_of(predicted: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
     return pooled.nan_to_num(), pooled[:, :1].isfinite()
 
 
-def depth_loss(predicted: Tensor, truth: Tensor, far_emphasis: float) -> Tensor:
-    truth, known = _at_scale_of(predicted, truth)
-    error, log_spread = (predicted[:, :1] - truth) * known, predicted[:, 1:]
+def shape_and_edges(error: Tensor, known: Tensor, emphasis: Tensor) -> Tensor:
     # A frame's scale is ambiguous, and its shape is not: the shape gets a term of its own.
     frame_bias = error.sum((2, 3), keepdim=True) / known.sum((2, 3), keepdim=True).clamp(min=1)
-    loss = _masked_mean(error.abs() + (error - frame_bias).abs(), known * torch.exp(far_emphasis * truth))
+    loss = _masked_mean(error.abs() + (error - frame_bias).abs(), known * emphasis)
     for stride in EDGE_STRIDES:
         sparse, sparse_known = error[..., ::stride, ::stride], known[..., ::stride, ::stride]
         for axis in (2, 3):
             if sparse.shape[axis] > 1:
                 both_known = sparse_known.unfold(axis, 2, 1).all(-1)
-                loss = loss + 0.4 * _masked_mean(sparse.diff(dim=axis).abs(), both_known)
+                loss = loss + EDGE_WEIGHT * _masked_mean(sparse.diff(dim=axis).abs(), both_known)
+    return loss
+
+
+def berhu(error: Tensor, known: Tensor) -> Tensor:
+    size = error.abs()
+    threshold = (BERHU_THRESHOLD * size.max().detach()).clamp(min=1e-6)
+    return _masked_mean(torch.where(size <= threshold, size, (size**2 + threshold**2) / (2 * threshold)), known)
+
+
+def scale_invariant(error: Tensor, known: Tensor) -> Tensor:
+    variance = _masked_mean(error**2, known) - SCALE_INVARIANCE * _masked_mean(error, known) ** 2
+    return (variance + 1e-8).sqrt() * known.any()
+
+
+def depth_loss(predicted: Tensor, truth: Tensor, settings: Losses) -> Tensor:
+    truth, known = _at_scale_of(predicted, truth)
+    log_depth, log_spread = predicted.split(1, 1)
+    error = (log_depth - truth) * known
+    if settings.depth == "berhu":
+        loss = berhu((log_depth.exp() - truth.exp()) * known, known)
+    elif settings.depth == "scale_invariant":
+        loss = scale_invariant(error, known)
+    else:
+        loss = shape_and_edges(error, known, torch.exp(settings.far_emphasis * truth))
     # A Laplace likelihood, detached so that doubt cannot excuse a wrong depth.
-    return loss + 0.04 * _masked_mean(error.detach().abs() * torch.exp(-log_spread) + log_spread, known)
+    return loss + DOUBT_WEIGHT * _masked_mean(error.detach().abs() * torch.exp(-log_spread) + log_spread, known)
 
 
-def label_loss(logits: Tensor, truth: Tensor, class_weights: Tensor) -> Tensor:
+def label_loss(logits: Tensor, truth: Tensor, class_weights: Tensor, dice_weight: float) -> Tensor:
     batch, classes, height, width = logits.shape
     # Each cell's target is the histogram of the labels that it covers.
     cell = truth.shape[-1] // width
@@ -51,29 +76,50 @@ def label_loss(logits: Tensor, truth: Tensor, class_weights: Tensor) -> Tensor:
     # Dice gives a small class the same say as a wall, as mIoU does.
     shares = log_shares.exp() * target.sum(1, keepdim=True)
     dice = 2 * (shares * target).sum(0) / (shares.sum(0) + areas).clamp(min=1)
-    return cross_entropy + 0.75 * _masked_mean(1 - dice, areas > 0.0005 * len(members))
+    return cross_entropy + dice_weight * _masked_mean(1 - dice, areas > 0.0005 * len(members))
 
 
-def normal_loss(predicted: Tensor, truth: Tensor) -> Tensor:
+def normal_loss(predicted: Tensor, truth: Tensor, kind: str) -> Tensor:
     truth, known = _at_scale_of(predicted, truth)
     chord = F.normalize(predicted, dim=1) - F.normalize(truth, dim=1)
+    if kind == "l1":
+        return _masked_mean(chord.abs().sum(1, keepdim=True), known)
     return _masked_mean((chord.square().sum(1, keepdim=True) + 1e-4).sqrt(), known)
 
 
-def task_losses(
-    scales: list[Prediction], batch: Batch, class_weights: Tensor, far_emphasis: float = 0
-) -> dict[str, Tensor]:
+def implied_normals(log_depth: Tensor, focal: float) -> Tensor:
+    """Of any length, for a centred camera with that focal length in the map's own pixels."""
+    down, across = torch.gradient(log_depth, dim=(2, 3))
+    rows, columns = (torch.arange(side, device=log_depth.device) - (side - 1) / 2 for side in log_depth.shape[2:])
+    return torch.cat([focal * across, focal * down, -1 - columns * across - rows[:, None] * down], 1)
+
+
+def task_losses(scales: list[Prediction], batch: Batch, recipe: Recipe, class_weights: Tensor) -> dict[str, Tensor]:
     """Each task's weighted loss, summed over the scales."""
+    settings = recipe.losses
 
     def loss(task: str, predicted: Tensor) -> Tensor:
         if task == "labels":
-            return label_loss(predicted, batch[task], class_weights)
+            return label_loss(predicted, batch[task], class_weights, settings.dice)
         if task == "depth":
-            return depth_loss(predicted, batch[task], far_emphasis)
-        return normal_loss(predicted, batch[task])
+            return depth_loss(predicted, batch[task], settings)
+        return normal_loss(predicted, batch[task], settings.normals)
 
-    return {
-        task: TASK_WEIGHTS[task]
-        * torch.stack([w * loss(task, scale[task]) for w, scale in zip(SCALE_WEIGHTS, scales, strict=True)]).sum()
-        for task in scales[-1]
+    *coarse, finest = scales
+    losses: dict[str, Tensor] = {
+        task: settings.weights.get(task, 1.0)
+        * (loss(task, finest[task]) + settings.coarse_scales * sum(loss(task, scale[task]) for scale in coarse))
+        for task in finest
     }
+    if settings.depth_normals and "depth" in finest:
+        log_depth = finest["depth"][:, :1]
+        implied = implied_normals(log_depth, recipe.network.canonical_focal / recipe.network.depth_stride)
+        losses["depth_normals"] = settings.depth_normals * normal_loss(implied, batch["normals"], settings.normals)
+    return losses
+
+
+def label_drift(scales: list[Prediction], before: list[Prediction], batch: Batch) -> Tensor:
+    """How far the labels have moved from an earlier model's, in the frames that have none of their own."""
+    now, then = (each[-1]["labels"].log_softmax(1) for each in (scales, before))
+    divergence = F.kl_div(now, then, reduction="none", log_target=True).sum(1).mean((1, 2))
+    return _masked_mean(divergence, batch["labels"].flatten(1).amax(1) == 0)

@@ -1,9 +1,14 @@
 """Everything that decides what a training run produces."""
 
+from pathlib import Path
+from typing import Any, Literal
+
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from psd_perception.network.spec import NetworkSpec
-from psd_perception.settings import Settings
+from psd_perception.errors import PsdError
+from psd_perception.network.spec import NetworkSpec, Task
+from psd_perception.runtime.checkpoint import Checkpoint, shipped_models
+from psd_perception.settings import Settings, read_yaml
 
 
 class Augmentation(Settings):
@@ -20,32 +25,85 @@ class Augmentation(Settings):
     roughness: NonNegativeFloat = 1.0
 
 
+class Losses(Settings):
+    weights: dict[Task, NonNegativeFloat] = Field({"depth": 2.5, "labels": 1, "normals": 2})  # 1 if left out
+    coarse_scales: NonNegativeFloat = 0.25  # the weight of each prediction but the finest
+    depth: Literal["shape_and_edges", "berhu", "scale_invariant"] = "shape_and_edges"
+    # In shape_and_edges, errors are weighted by the distance to this power.
+    far_emphasis: NonNegativeFloat = 0.0
+    # Of a loss on the normals that the predicted depth implies.
+    depth_normals: NonNegativeFloat = 0.0
+    normals: Literal["chord", "l1"] = "chord"
+    # Classes are weighted by their rarity to this power.
+    class_balance: NonNegativeFloat = 0.25
+    dice: NonNegativeFloat = 0.75
+
+
+class RateStep(Settings):
+    """From the share `at` of the run on, the learning rates are multiplied by these."""
+
+    at: float = Field(ge=0, le=1)
+    encoder: PositiveFloat = 1.0
+    rest: PositiveFloat = 1.0
+
+
 class Schedule(Settings):
     steps: PositiveInt = 8000
     # A budget of training time. The schedule shrinks to fit it if the steps would take longer.
     minutes: PositiveFloat | None = None
-    # Ends the run at this share of its schedule, for a model that another run will start from.
-    stop_at: float = Field(1.0, gt=0, le=1)
-    batch_size: PositiveInt = 4
+    batch_size: PositiveInt = 4  # over all processes
+    optimiser: Literal["adamw", "adam", "sgd"] = "adamw"
     learning_rate: PositiveFloat = 1.5e-3
     encoder_learning_rate: PositiveFloat = 6e-5
+    # Without any, the rates fall linearly to zero.
+    rate_steps: tuple[RateStep, ...] = ()
+    # The share of the run over which the encoder's rate rises. The gradients of untrained decoders are
+    # noise, which would wear away what it was pretrained on.
+    encoder_warm_up: float = Field(0.025, gt=0, le=1)
     layer_decay: float = Field(0.85, gt=0, le=1)
-    frozen_layers: NonNegativeInt = 4  # counting the patch embedding as the first
+    frozen_layers: NonNegativeInt = 4  # from the input upwards
     weight_decay: NonNegativeFloat = 0.05
-    drop_path: float = Field(0.1, ge=0, lt=1)
     # From this share of the run on, batch norms keep their statistics. A small batch's own would
     # cancel what tells a large room from a small one.
     freeze_statistics_at: float = Field(0.37, ge=0, le=1)
-    # When starting from a model: how far to move its encoder back to the pretrained weights first.
-    # A long run wears away general features, and this restores them.
-    encoder_rewind: float = Field(0.0, ge=0, le=1)
-    # Depth errors are weighted by the distance to this power.
-    far_emphasis: NonNegativeFloat = 0.0
     pretrained: bool = True
     seed: NonNegativeInt = 0
 
 
 class Recipe(Settings):
+    format_version: Literal[1] = 1
+    start: str | None = None  # a model to go on from, in place of a pretrained encoder
     network: NetworkSpec
     augmentation: Augmentation = Augmentation()
+    losses: Losses = Losses()
     schedule: Schedule = Schedule()
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {name: _merged(base.get(name), value) for name, value in changes.items()}
+
+
+def _read(path: Path, extended_by: tuple[Path, ...] = ()) -> dict[str, Any]:
+    if path.resolve() in extended_by:
+        raise PsdError(f"{path} extends itself")
+    values = read_yaml(path)
+    if not isinstance(values, dict):
+        raise PsdError(f"{path} is not a recipe: it has no sections")
+    if "extends" not in values:
+        return values
+    return _merged(_read(path.parent / str(values.pop("extends")), (*extended_by, path.resolve())), values)
+
+
+def load_recipe(name: str, changes: dict[str, Any] | None = None) -> Recipe:
+    """From a file, or from a shipped model by its name. `changes` has keys such as schedule.steps."""
+    values = Checkpoint.open(name).recipe if name in shipped_models() else _read(Path(name))
+    for key, value in (changes or {}).items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        values = _merged(values, value)
+    if isinstance(values.get("start"), str):
+        # What the recipe does not say of the network stays as the model has it.
+        values = _merged({"network": Checkpoint.open(values["start"]).recipe["network"]}, values)
+    return Recipe.parse(values, name)

@@ -1,5 +1,6 @@
 """The exact state of an unfinished run, in one safetensors file."""
 
+import json
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,15 +11,20 @@ import torch
 
 from psd_perception.errors import PsdError
 from psd_perception.files import write_atomically
-from psd_perception.training.recipe import Recipe
+from psd_perception.training.recipe import Recipe, Schedule
 
 FORMAT_VERSION = "1"
+STATE_FILE = "state.safetensors"
 
 
 @dataclass
 class Progress:
     step: int = 0
     seconds: float = 0.0
+
+    def share_of(self, schedule: Schedule) -> float:
+        by_time = self.seconds / (60 * schedule.minutes) if schedule.minutes else 0.0
+        return max(self.step / schedule.steps, by_time)
 
 
 def save_state(
@@ -44,7 +50,7 @@ def load_state(path: Path, recipe: Recipe, network: torch.nn.Module, optimiser: 
         raise PsdError(f"cannot resume from {path}: {error}") from error
     if metadata.get("format_version") != FORMAT_VERSION:
         raise PsdError(f"{path} is not a training state of format version {FORMAT_VERSION}")
-    if Recipe.model_validate_json(metadata["recipe"]) != recipe:
+    if Recipe.parse(json.loads(metadata["recipe"]), str(path)) != recipe:
         raise PsdError(
             f"{path.parent} holds a run with other settings; resume it with its resolved.yaml, or change --out"
         )

@@ -99,13 +99,14 @@ def test_export_writes_onnx_with_standard_operators_only(tiny_model, tmp_path):
 
 def test_bench_times_each_stage_beside_the_peer(tiny_model, images, capsys, monkeypatch):
     pytest.importorskip("transformers")
-    monkeypatch.setattr("psd_perception.evaluation.benchmark.PEER_SHAPE", (70, 98))
+    monkeypatch.setattr("psd_perception.evaluation.speed.benchmark.PEER_SHAPE", (70, 98))
     assert main(["bench", str(images), "--model", str(tiny_model), "--rounds", "2", "--json"]) == 0
     report = json.loads(capsys.readouterr().out)
     medians = {name.strip(): times["median"] for name, times in report["milliseconds"].items()}
-    assert {"resize and network", "full-size normals", "cloud"} < set(medians)
+    assert {"resize and network", "full-size normals", "cloud", "with the literal equations"} < set(medians)
     expected = medians["Depth Anything V2 Small, network alone"] / medians["whole pipeline"]
-    assert report["pipeline_against_peer"] == pytest.approx(expected)
+    assert report["figures"]["pipeline_against_peer"] == pytest.approx(expected)
+    assert {"cold_start_s", "warm_start_s", "warm_peak_memory_mb"} < set(report["figures"])
 
 
 def test_help_loads_no_heavy_library(run_python):

@@ -7,10 +7,10 @@ from psd_perception.data.bag_writer import BagWriter
 from psd_perception.data.calibration import Calibration, Intrinsics
 from psd_perception.data.recording import Recording
 from psd_perception.data.sources.opening import open_source
+from psd_perception.data.truth import TruthReader
 from psd_perception.errors import PsdError
 from psd_perception.evaluation.metrics import Confusion, depth_errors, normal_errors
 from psd_perception.evaluation.sequence import evaluate_sequence
-from psd_perception.evaluation.truth import TruthReader
 from psd_perception.geometry.camera import Camera
 from psd_perception.pipeline.pipeline import Pipeline
 from support import Scene, ScriptedBackend, write_tum

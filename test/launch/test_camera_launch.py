@@ -68,7 +68,7 @@ class TestWhileRunning(unittest.TestCase):
     def setUpClass(cls):
         subprocess.run(["psd", "infer", IMAGE, "--calibration", CALIBRATION, "--out", RESULTS], check=True)
         cls.probe = Probe()
-        cls.addClassCleanup(cls.probe.close)
+        cls.addClassCleanup(cls.probe.__exit__)
         for topic, message_type in TOPICS.items():
             cls.probe.listen(topic, message_type)
         cls.frame = dict(zip(TOPICS, cls.probe.one_frame(TOPICS), strict=True))

@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from psd_perception.evaluation.speed.literal_diffusion import LiteralDiffusion
 from psd_perception.network.diffusion import PatternStructureDiffusion, affinity, series_order
 from psd_perception.network.spec import DiffusionSpec
 
@@ -67,6 +68,13 @@ def both_forms(spec, tasks):
 def test_the_whole_series_equals_the_equations_in_values_and_gradients(tasks, settings):
     for fast, literal in both_forms(DiffusionSpec(tolerance=0, **settings), tasks):
         torch.testing.assert_close(fast, literal, rtol=1e-5, atol=1e-5)
+
+
+def test_the_benchmarks_literal_form_is_the_same_layer():
+    layer, x = PatternStructureDiffusion(3, 6, DiffusionSpec(tolerance=0)), torch.randn(3, 2, 5, 7, 6)
+    for parameter in layer.parameters():
+        parameter.data += 0.3 * torch.randn_like(parameter)
+    torch.testing.assert_close(LiteralDiffusion(layer)(x), layer(x), rtol=1e-4, atol=1e-4)
 
 
 def test_the_default_cut_stays_near_the_equations_in_values_and_gradients():

@@ -8,8 +8,7 @@ from psd_perception.geometry.floor import Floor
 from psd_perception.network.diffusion import affinity
 from psd_perception.runtime.checkpoint import Checkpoint
 from psd_perception.runtime.graph import load_network
-from psd_perception.settings import read_yaml
-from psd_perception.training.recipe import Recipe
+from psd_perception.training.recipe import load_recipe
 from support import MOTORCYCLE, ROOT, photograph
 
 
@@ -41,5 +40,5 @@ def test_the_affinities_are_far_from_the_identity_and_follow_the_image(standard)
 
 
 def test_the_recipe_in_config_is_the_one_that_made_it():
-    stated = Recipe.parse(read_yaml(ROOT / "config/recipes/standard.yaml"), "config")
-    assert Recipe.parse(Checkpoint.open("standard").recipe, "weights") == stated
+    stated = load_recipe(str(ROOT / "config/recipes/standard.yaml"))
+    assert load_recipe("standard") == stated

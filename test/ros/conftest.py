@@ -5,6 +5,5 @@ from ros_support import Probe
 
 @pytest.fixture
 def probe():
-    probe = Probe()
-    yield probe
-    probe.close()
+    with Probe() as probe:
+        yield probe

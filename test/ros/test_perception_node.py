@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState, GetState
 from rcl_interfaces.srv import DescribeParameters, SetParametersAtomically
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
@@ -110,6 +112,7 @@ def test_a_qos_mismatch_is_named(probe, tiny_model):
     [
         ({"max_rat": 5}, "did you mean 'max_rate'?"),
         ({"hfov_deg": 200}, "hfov_deg: Input should be less than 180"),
+        ({"more_cameras": "/rear/image"}, "is not NAME=TOPIC"),
         ({"model": "missing"}, "model 'missing' is not a file"),
         ({"calibration": "missing.yaml"}, "cannot read missing.yaml"),
     ],
@@ -130,3 +133,41 @@ def test_launch_arguments_override_the_parameter_file_and_defaults_do_not(probe,
     with running("ros2", "launch", "psd_perception", "camera.launch.py", *(f"{k}:={v}" for k, v in arguments.items())):
         (depth,) = probe.one_frame(["/robot/front/depth/image"])
     assert (depth.encoding, depth.width) == ("16UC1", 80)
+
+
+def test_a_lifecycle_manager_can_start_and_stop_it(probe, tiny_model):
+    def change(label):
+        request = ChangeState.Request(transition=Transition(id=getattr(Transition, f"TRANSITION_{label.upper()}")))
+        return probe.call(ChangeState, "/perception/change_state", request).success
+
+    send = camera_of(probe)
+    probe.listen("/labels/image", Image)
+    with running(*node_command(model=tiny_model, autostart="false")) as node:
+        assert [change(label) for label in ("activate", "configure")] == [False, True]
+        assert probe.diagnostic("inactive", send)[1]["received"] == "0"
+        for _ in range(2):
+            assert change("activate")
+            probe.one_frame(["/labels/image"], send)
+            assert change("deactivate")
+            assert len({probe.diagnostic("inactive", send)[1]["received"] for _ in range(2)}) == 1
+        assert change("cleanup")
+    assert node.returncode == 0
+
+
+def test_further_cameras_share_the_process_but_not_the_first_ones_lens(probe, tiny_model):
+    rear = probe.node.create_publisher(Image, "/rear/image", 1)
+    rear_infos, send_front = probe.node.create_publisher(CameraInfo, "/rear/camera_info", 1), camera_of(probe)
+
+    def send():
+        send_front()
+        rear_infos.publish(now().camera_info(CAMERA))
+        rear.publish(now().image(IMAGE, "rgb8"))
+
+    topics = ["/psd/depth/camera_info", "/psd/rear/depth/camera_info"]
+    for topic in topics:
+        probe.listen(topic, CameraInfo)
+    arguments = f"model:={tiny_model}", "hfov_deg:=90", "max_width:=80", "more_cameras:=rear=/rear/image"
+    with running("ros2", "launch", "psd_perception", "camera.launch.py", *arguments):
+        focal_lengths = [probe.one_frame([topic], send)[0].k[0] for topic in topics]
+        state = probe.call(GetState, "/psd/rear/perception/get_state", GetState.Request()).current_state
+    assert (focal_lengths, state.label) == (pytest.approx([40, 65]), "active")

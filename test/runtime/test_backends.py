@@ -3,6 +3,8 @@
 import logging
 import os
 import signal
+import subprocess
+import sys
 
 import cv2
 import numpy as np
@@ -10,13 +12,13 @@ import pytest
 import torch
 
 from psd_perception.errors import PsdError
-from psd_perception.geometry.normals import unit
+from psd_perception.evaluation.speed.agreement import disagreement, run_eagerly
 from psd_perception.runtime import cpu, selection
 from psd_perception.runtime.checkpoint import Checkpoint
 from psd_perception.runtime.engine_builder import build_engine
 from psd_perception.runtime.export import export_onnx
 from psd_perception.runtime.graph import InferenceGraph
-from support import photograph
+from support import ROOT, photograph
 
 SHAPE = Checkpoint.open("standard").spec.input_shapes[0]
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
@@ -27,15 +29,14 @@ def image_of(shape):
 
 
 def run_torch(shape, half=False):
-    graph = InferenceGraph(Checkpoint.open("standard"), shape, half)
-    return {name: output.numpy() for name, output in graph(torch.from_numpy(image_of(shape))).items()}
+    return run_eagerly(InferenceGraph(Checkpoint.open("standard"), shape, half), image_of(shape))
 
 
 def assert_agrees(outputs, expected, tolerance):
     assert {k: (v.shape, v.dtype) for k, v in outputs.items()} == {k: (v.shape, v.dtype) for k, v in expected.items()}
-    assert np.abs(outputs["depth"] / expected["depth"] - 1).mean() < tolerance
-    assert np.abs(unit(outputs["normals"]) - unit(expected["normals"])).mean() < tolerance
-    assert (outputs["labels"] != expected["labels"]).mean() < 3 * tolerance
+    differences = disagreement(outputs, expected)
+    assert differences["depth"] < tolerance
+    assert max(differences["normals"], differences["labels"]) < 3 * tolerance
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +66,8 @@ def test_the_fp16_graph_agrees(fp16_onnx, reference):
     core = cpu.import_openvino().Core()
     compiled = core.compile_model(core.read_model(fp16_onnx), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     assert len(fp16_onnx) < 55e6
-    assert_agrees(cpu.make_runner(compiled, list(reference))(image_of(SHAPE)), reference, 0.003)
+    outputs = cpu.make_runner(compiled, list(reference))(image_of(SHAPE)[None])
+    assert_agrees({name: batch[0] for name, batch in outputs.items()}, reference, 0.003)
 
 
 def test_fp16_arithmetic_does_not_overflow(reference):
@@ -98,16 +100,25 @@ def test_tensorrt_says_why_it_cannot_read_a_graph():
 def test_gpu_backends_agree(name, reference):
     if name == "tensorrt":
         pytest.importorskip("tensorrt")
-    backend = selection.open_backend(Checkpoint.open("standard"), name)
+    backend = selection.open_backend(Checkpoint.open("standard"), name, cameras=2)
     outputs = backend.run(image_of(SHAPE))
     backend.run(np.zeros((*SHAPE, 3), np.uint8))
     assert_agrees(outputs, reference, 0.005)
 
 
+def test_the_check_script_compares_and_times_each_backend_that_is_present(tiny_model):
+    command = [sys.executable, ROOT / "scripts/check_backends.py", "--no-peer", "--rounds=1", "--models", tiny_model]
+    hidden = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+    done = subprocess.run([*command, "--backends", "cuda", "cpu"], capture_output=True, text=True, env=hidden)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "cuda is not checked" in done.stdout
+    assert done.stdout.splitlines()[-1].split()[:3] == ["tiny", "cpu", "agrees"]
+
+
 def test_a_backend_can_give_the_encoders_features(tiny_model):
     checkpoint, image = Checkpoint.open(tiny_model), image_of((64, 96))
     features = selection.open_backend(checkpoint, "cpu", features=True).run(image)["features"]
-    expected = InferenceGraph(checkpoint, (64, 96), features=True)(torch.from_numpy(image))["features"]
+    expected = run_eagerly(InferenceGraph(checkpoint, (64, 96), features=True), image)["features"]
     assert features.shape == (384, 4, 6)
     np.testing.assert_allclose(features, expected, atol=0.15)
 

@@ -12,18 +12,19 @@ from support import TINY_NETWORK
 RECIPE = {"network": TINY_NETWORK}
 
 
-def test_compact_storage_is_a_quarter_of_the_size_and_nearly_exact(tmp_path):
+@pytest.mark.parametrize("bits", [4, 5, 6, 7, 8])
+def test_packed_weights_take_their_bits_and_lose_no_more_than_those_must(bits, tmp_path):
     large = (
         np.random.default_rng(0).normal(size=(512, 256)).astype(np.float32)
         * np.logspace(-4, 1, 512, dtype="f4")[:, None]
     )
     large[7] = 0
     weights = {"large": large, "small": np.float32([1e-9, 3.3]), "count": np.array(5)}
-    save_checkpoint(tmp_path / "m", weights, RECIPE, {"steps": 3}, compact=True)
+    save_checkpoint(tmp_path / "m", weights, RECIPE, {"steps": 3}, bits=bits)
     checkpoint = Checkpoint.open(tmp_path / "m")
     loaded = checkpoint.weights()
-    assert checkpoint.path.stat().st_size < 0.27 * large.nbytes
-    assert (np.abs(loaded["large"] - large).max(1) <= np.abs(large).max(1) / 240).all()
+    assert checkpoint.path.stat().st_size < (bits + 0.35) / 32 * large.nbytes
+    assert ((loaded["large"] - large).std(1) <= 1.9 * large.std(1) / 2**bits + 3e-8).all()
     assert (loaded["small"].tolist(), loaded["count"].shape) == (weights["small"].tolist(), ())
     assert (checkpoint.spec.classes, checkpoint.training) == (("wall", "floor", "box"), {"steps": 3})
 
@@ -46,6 +47,6 @@ def test_files_that_are_no_model_are_refused_by_name(tmp_path, tiny_model):
 def test_missing_weights_are_never_left_random(tmp_path, tiny_model):
     weights = Checkpoint.open(tiny_model).weights()
     del weights["stages.2.heads.depth.weight"]
-    save_checkpoint(tmp_path / "m", weights, RECIPE, {}, compact=False)
+    save_checkpoint(tmp_path / "m", weights, RECIPE, {})
     with pytest.raises(PsdError, match="do not fit its recipe"):
         load_network(Checkpoint.open(tmp_path / "m"))

@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 
 from psd_perception.data.sample import Sample
+from psd_perception.data.views import mirror, render
 from psd_perception.geometry.camera import Camera
 from psd_perception.geometry.normals import fit_normals
+from psd_perception.network.spec import NetworkSpec
 from psd_perception.training.augment import augment
 from psd_perception.training.batches import canonical_targets
 from psd_perception.training.recipe import Augmentation
-from psd_perception.training.views import mirror, render
 from support import room
 
 CAMERA = Camera(320, 240, 260, 260, 150, 110)
@@ -51,7 +52,7 @@ def test_a_lowered_camera_is_that_much_nearer_the_floor():
 @pytest.mark.parametrize("seed", range(12))
 def test_any_random_view_is_consistent(seed):
     settings = Augmentation(photometric=False, strong_roll_share=0.5, low_camera_share=0.3, close_up_share=0.2)
-    assert_consistent(augment(LEVEL, (192, 256), settings, np.random.default_rng(seed)))
+    assert_consistent(augment(LEVEL, (192, 256), NetworkSpec(tasks=["depth"]), settings, np.random.default_rng(seed)))
 
 
 def test_zoom_changes_the_focal_length_and_not_the_distance():

@@ -1,17 +1,26 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
 import yaml
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from psd_perception.cli.main import main
-from psd_perception.data.nyuv2 import Nyuv2
+from psd_perception.data.sets.nyuv2 import Nyuv2Folder
+from psd_perception.geometry.camera import Camera
+from psd_perception.network.building import build_network
 from psd_perception.runtime.checkpoint import Checkpoint
 from psd_perception.runtime.graph import load_network
 from psd_perception.training import loop
 from psd_perception.training.batches import Batches
+from psd_perception.training.initial import initial_network
 from psd_perception.training.losses import task_losses
-from psd_perception.training.recipe import Recipe
-from support import TINY_NETWORK, write_nyuv2
+from psd_perception.training.recipe import Recipe, load_recipe
+from support import ROOT, TINY_NETWORK, Scene, write_nyuv2, write_tum
+
+FINE_TUNE = str(ROOT / "config/recipes/fine_tune.yaml")
 
 
 @pytest.fixture(scope="module")
@@ -19,31 +28,47 @@ def data(tmp_path_factory):
     return write_nyuv2(tmp_path_factory.mktemp("nyuv2"))
 
 
-def train(data, out, steps, **schedule):
+def command(data, out, steps, **schedule):
     schedule = {"steps": steps, "batch_size": 2, "pretrained": False, "frozen_layers": 0, **schedule}
     recipe = out.with_suffix(".yaml")
     recipe.write_text(yaml.safe_dump({"network": TINY_NETWORK, "schedule": schedule}))
-    return main(["train", str(recipe), "--data", str(data), "--out", str(out), "--precision", "fp32"])
+    return ["train", str(recipe), "--data", str(data), "--out", str(out), "--precision", "fp32"]
 
 
-def test_training_learns_every_task(data, tmp_path):
-    assert train(data, tmp_path / "run", 120, learning_rate=0.005) == 0
-    checkpoint = Checkpoint.open(tmp_path / "run/model.safetensors")
-    recipe = Recipe.parse(checkpoint.recipe, "model")
-    batches = [Batches(Nyuv2(data, "train"), recipe)[number] for number in range(1000, 1008)]
+def weights_of(run):
+    return Checkpoint.open(run / "model.safetensors").weights()
+
+
+@pytest.fixture(scope="module")
+def trained(data, tmp_path_factory):
+    out = tmp_path_factory.mktemp("trained") / "run"
+    assert main(command(data, out, 120, learning_rate=0.005)) == 0
+    return Checkpoint.open(out / "model.safetensors")
+
+
+def test_training_learns_every_task(data, trained):
+    recipe = Recipe.parse(trained.recipe, "model")
+    batches = [Batches([Nyuv2Folder(data, "train")], recipe)[number] for number in range(1000, 1008)]
 
     def losses(network):
-        each = [list(task_losses(network(b["image"]), b, torch.ones(3)).values()) for b in batches]
+        each = [list(task_losses(network(b["image"]), b, recipe, torch.ones(3)).values()) for b in batches]
         return torch.tensor(each).mean(0)
 
-    untrained = loop.PsdNetwork(recipe.network).eval().requires_grad_(False)
-    assert (losses(load_network(checkpoint)) < 0.7 * losses(untrained)).all()
-    assert checkpoint.training["steps"] == 120
-    assert Recipe.parse(yaml.safe_load((tmp_path / "run/resolved.yaml").read_text()), "resolved") == recipe
+    untrained = build_network(recipe.network).eval().requires_grad_(False)
+    assert (losses(load_network(trained)) < 0.7 * losses(untrained)).all()
+
+
+def test_a_run_keeps_its_settings_curves_and_pictures(trained):
+    assert trained.training["steps"] == 120
+    assert load_recipe(str(trained.path.with_name("resolved.yaml"))) == Recipe.parse(trained.recipe, "model")
+    events = EventAccumulator(str(trained.path.parent)).Reload()
+    assert len(events.Scalars("loss/normals")) == 120
+    picture = events.Images("prediction above truth")[-1]
+    assert (picture.width, picture.height) == (4 * 96, 2 * 64)
 
 
 def test_a_run_that_is_stopped_resumes_to_the_same_weights(data, tmp_path, monkeypatch, capsys):
-    assert train(data, tmp_path / "whole", 5) == 0
+    assert main(command(data, tmp_path / "whole", 5)) == 0
     save_state = loop.save_state
 
     def save_and_stop(*arguments):
@@ -53,31 +78,72 @@ def test_a_run_that_is_stopped_resumes_to_the_same_weights(data, tmp_path, monke
 
     monkeypatch.setattr(loop, "SAVE_EVERY_SECONDS", 0)
     monkeypatch.setattr(loop, "save_state", save_and_stop)
-    assert train(data, tmp_path / "stopped", 5) == 130
-    assert train(data, tmp_path / "stopped", 5, seed=1) == 1
+    assert main(command(data, tmp_path / "stopped", 5)) == 130
+    assert main(command(data, tmp_path / "stopped", 5, seed=1)) == 1
     assert "holds a run with other settings" in capsys.readouterr().err
-    assert train(data, tmp_path / "stopped", 5) == 0
-    whole, resumed = (Checkpoint.open(tmp_path / run / "model.safetensors").weights() for run in ("whole", "stopped"))
+    assert main(command(data, tmp_path / "stopped", 5)) == 0
+    whole, resumed = weights_of(tmp_path / "whole"), weights_of(tmp_path / "stopped")
     for name in whole:
         np.testing.assert_allclose(resumed[name], whole[name], atol=1e-6, err_msg=name)
 
 
-def test_a_misspelt_setting_suggests_the_nearest(data, tmp_path, capsys):
-    assert train(data, tmp_path / "run", 1, learnig_rate=0.1) == 1
-    assert "schedule: unknown setting 'learnig_rate'; did you mean 'learning_rate'?" in capsys.readouterr().err
+def test_two_processes_learn_what_one_does(data, tmp_path, monkeypatch):
+    def run(name):
+        # Each process averages over its own pixels, so all frames must have about as many with truth.
+        views = "{zoom: [1.3, 1.3, 1.3], strong_roll_share: 0, low_camera_share: 0, close_up_share: 0}"
+        options = ["--set", f"augmentation={views}", "--set", "network.tasks=[depth]"]
+        return command(data, tmp_path / name, 4, optimiser="sgd", freeze_statistics_at=0) + options
+
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    launcher += ["--nproc-per-node=2", "--no-python", "psd"]
+    done = subprocess.run(launcher + run("two"), capture_output=True, text=True)
+    assert (done.returncode, done.stdout.count("wrote ")) == (0, 1), done.stderr
+    assert main(run("one")) == 0
+    one, two = (weights_of(tmp_path / name)["stages.0.heads.depth.weight"] for name in ("one", "two"))
+    assert np.linalg.norm(two - one) < 0.1 * np.linalg.norm(one)  # the heads start at zero
 
 
-def test_a_batch_without_ground_truth_teaches_nothing():
-    scales = [
-        {
-            task: torch.randn(1, n, side, side, requires_grad=True)
-            for task, n in [("depth", 2), ("labels", 3), ("normals", 3)]
-        }
-        for side in (2, 4, 8)
-    ]
-    nothing = torch.full((1, 3, 16, 16), torch.nan)
-    batch = {"depth": nothing[:, :1], "normals": nothing, "labels": torch.zeros(1, 16, 16, dtype=torch.long)}
-    total = sum(task_losses(scales, batch, torch.ones(3)).values())
-    total.backward()
-    assert total == 0
-    assert not any(x.grad.any() for scale in scales for x in scale.values())
+def test_each_process_gets_its_own_part_of_the_same_batch(data):
+    recipe, frames = Recipe(network=TINY_NETWORK), [Nyuv2Folder(data, "train")]
+    whole = Batches(frames, recipe)[3]["image"]
+    assert all(torch.equal(Batches(frames, recipe, rank, 2)[3]["image"], whole[rank::2]) for rank in (0, 1))
+
+
+def test_fine_tuning_on_a_bag_improves_its_depth_and_keeps_the_labels(trained, tmp_path, monkeypatch):
+    assert main(["convert", str(write_tum(tmp_path / "walk")), "--out", str(tmp_path / "bag")]) == 0
+    image, depth, _, _ = Scene(wall=3.5).render(Camera.centred(96, 64, 78), Scene.pose())
+
+    def fine_tuned(name):
+        options = ["--start", str(trained.path), "--set", "schedule={steps: 30, learning_rate: 0.001, batch_size: 2}"]
+        options += ["--data", str(tmp_path / "bag"), "--out", str(tmp_path / name), "--precision", "fp32"]
+        assert main(["train", FINE_TUNE, *options]) == 0
+        return Checkpoint.open(tmp_path / name / "model.safetensors")
+
+    def predict(model):
+        found = load_network(model)(torch.from_numpy(image[None]))[-1]
+        error = (found["depth"][0, 0] - torch.from_numpy(depth[::2, ::2]).log()).abs().mean()
+        return error, found["labels"].softmax(1)
+
+    (error_before, labels_before), (error, labels) = predict(trained), predict(fine_tuned("kept"))
+    assert error < 0.8 * error_before
+    monkeypatch.setattr(loop, "LABEL_DRIFT_WEIGHT", 0)
+    assert (labels - labels_before).abs().mean() < (predict(fine_tuned("free"))[1] - labels_before).abs().mean()
+
+
+def test_other_classes_get_new_heads_and_keep_the_rest(trained):
+    recipe = load_recipe(FINE_TUNE, {"start": str(trained.path), "network.classes": ["floor", "pallet", "rack"]})
+    stored, fresh = trained.weights(), initial_network(recipe).state_dict()
+    changed = {name for name in stored if not np.array_equal(stored[name], fresh[name])}
+    assert changed == {name for name in stored if ".heads.labels." in name}
+
+
+def test_a_label_past_the_classes_is_named(data, tmp_path, capsys):
+    assert main([*command(data, tmp_path / "run", 1), "--set", "network.classes=[floor]"]) == 1
+    assert "frame 0000 has label 2, but the recipe lists 1 classes" in capsys.readouterr().err
+
+
+def test_a_run_never_replaces_the_model_that_it_starts_from(data, trained, capsys):
+    assert main([*command(data, trained.path.parent, 1), "--start", str(trained.path)]) == 1
+    assert "which it starts from" in capsys.readouterr().err

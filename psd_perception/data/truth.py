@@ -30,9 +30,9 @@ class TruthReader:
         tree = self._recording.transforms
         world = self._world_frame or (tree.chain(shot.frame_id)[-1] if tree.moves(shot.frame_id) else "")
         pose = self._recording.transform(world, shot.frame_id, shot.stamp_ns) if world else None
-        return Truth(self._depth(shot, camera), pose)
+        return Truth(self.depth(shot, camera), pose)
 
-    def _depth(self, shot: Shot, camera: Camera) -> np.ndarray | None:
+    def depth(self, shot: Shot, camera: Camera) -> np.ndarray | None:
         seconds_apart, measured = self._depths.to(shot.stamp_ns) or (0, None)
         if measured is None or seconds_apart > LARGEST_OFFSET_SECONDS:
             return None

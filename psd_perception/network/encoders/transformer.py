@@ -1,15 +1,12 @@
 """A plain vision transformer, made into a feature pyramid with strides 16, 8 and 4."""
 
-from typing import Any
-
-import timm
 import torch
 import torch.nn.functional as F
 from timm.layers import resample_abs_pos_embed
 from torch import Tensor, nn
 
-from psd_perception.errors import PsdError
 from psd_perception.network.blocks import conv_norm
+from psd_perception.network.encoders.encoder import Encoder, create_backbone
 from psd_perception.network.spec import NetworkSpec, Shape
 
 PATCH = 16
@@ -17,20 +14,10 @@ DETAIL_CHANNELS = 24
 MIDDLE_CHANNELS = 64
 
 
-class TransformerEncoder(nn.Module):
-    def __init__(self, spec: NetworkSpec, pretrained: bool, drop_path: float) -> None:
+class TransformerEncoder(Encoder):
+    def __init__(self, spec: NetworkSpec, pretrained: bool) -> None:
         super().__init__()
-        # timm would fetch a name with a hub prefix, and a checkpoint must not be able to ask that.
-        if ":" in spec.encoder or not spec.encoder.startswith("vit_") or not timm.is_model(spec.encoder):
-            raise PsdError(f"encoder '{spec.encoder}' is not one of timm's vit_* models")
-        self.transformer: Any = timm.create_model(
-            spec.encoder,
-            pretrained=pretrained,
-            patch_size=PATCH,
-            img_size=spec.input_shapes[0],
-            num_classes=0,
-            drop_path_rate=drop_path,
-        )
+        self.transformer = create_backbone(spec.encoder, pretrained, patch_size=PATCH, img_size=spec.input_shapes[0])
         self.transformer.blocks = self.transformer.blocks[: spec.encoder_depth]
         self.transformer.patch_embed.strict_img_size = False
         self.grid: Shape = self.transformer.patch_embed.grid_size
@@ -47,14 +34,9 @@ class TransformerEncoder(nn.Module):
         self.channels = (2 * width, MIDDLE_CHANNELS + 32, DETAIL_CHANNELS)
 
     def layers(self) -> list[list[nn.Parameter]]:
-        """The pretrained parameters, grouped from the input upwards."""
         vit = self.transformer
         embedding = [*vit.patch_embed.parameters(), *vit.parameters(recurse=False)]
         return [embedding, *(list(block.parameters()) for block in vit.blocks)]
-
-    def use_fused_attention(self, fused: bool) -> None:
-        for block in self.transformer.blocks:
-            block.attn.fused_attn = fused
 
     def _positions(self, grid: Shape) -> Tensor:
         positions: Tensor = self.transformer.pos_embed
@@ -64,7 +46,6 @@ class TransformerEncoder(nn.Module):
         return resample_abs_pos_embed(positions, list(grid), list(self.grid), prefix)
 
     def fix_input_shape(self, shape: Shape) -> None:
-        """Resamples the position embedding now, so that an exported graph holds it as a constant."""
         grid = (shape[0] // PATCH, shape[1] // PATCH)
         self.transformer.pos_embed = nn.Parameter(self._positions(grid).detach())
         self.grid = grid

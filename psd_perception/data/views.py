@@ -9,8 +9,7 @@ from psd_perception.data.sample import Sample
 from psd_perception.geometry.camera import Camera
 from psd_perception.network.spec import PADDING_RGB
 
-TRUTH_STRIDE = 2
-SPLAT_STRIDE = 4
+SPLAT_DENSITY = 0.35  # cells to a source pixel each way: few enough that a near surface has no gaps
 NEAREST_VISIBLE_M = 0.2
 OCCLUSION_TOLERANCE = 0.05
 UNKNOWN = (np.nan,) * 3
@@ -29,12 +28,14 @@ def mirror(sample: Sample) -> Sample:
     )
 
 
-def render(sample: Sample, camera: Camera, rotation: np.ndarray, position: np.ndarray | None = None) -> Sample:
+def render(
+    sample: Sample, camera: Camera, rotation: np.ndarray, position: np.ndarray | None = None, truth_stride: int = 2
+) -> Sample:
     """The view of `camera`, whose axes (the columns of `rotation`) and position are in the sample's frame.
 
     What the original camera did not see has no ground truth in the result.
     """
-    truth_camera = camera.resized(camera.width // TRUTH_STRIDE, camera.height // TRUTH_STRIDE)
+    truth_camera = camera.resized(camera.width // truth_stride, camera.height // truth_stride)
     if position is None:
         # A camera that only turns sees the same thing along each ray, whatever its distance.
         depth, offset = np.ones((truth_camera.height, truth_camera.width), np.float32), np.zeros(3)
@@ -56,7 +57,8 @@ def render(sample: Sample, camera: Camera, rotation: np.ndarray, position: np.nd
     else:
         depth = ratio
     up = None if sample.up is None else rotation.T @ sample.up
-    return Sample(_warp_image(sample, camera, rays), camera, depth, labels, normals, up)
+    height = None if sample.up is None or sample.camera_height is None else sample.camera_height + offset @ sample.up
+    return Sample(_warp_image(sample, camera, rays), camera, depth, labels, normals, up, height)
 
 
 def _warp_image(sample: Sample, camera: Camera, rays: np.ndarray) -> np.ndarray:
@@ -70,7 +72,8 @@ def _warp_image(sample: Sample, camera: Camera, rays: np.ndarray) -> np.ndarray:
 
 def _depth_seen_from(sample: Sample, camera: Camera, rotation: np.ndarray, position: np.ndarray) -> np.ndarray:
     """A z-buffer of the sample's points, with each hole filled from its nearest neighbour."""
-    grid = camera.resized(camera.width * TRUTH_STRIDE // SPLAT_STRIDE, camera.height * TRUTH_STRIDE // SPLAT_STRIDE)
+    shrink = min(1.0, SPLAT_DENSITY * sample.truth_camera.fx / camera.fx)
+    grid = camera.resized(round(camera.width * shrink), round(camera.height * shrink))
     to_view = np.column_stack([rotation.T, -rotation.T @ position])
     points = cv2.transform(sample.truth_camera.points(sample.depth), to_view).reshape(-1, 3)
     points = points[points[:, 2] > NEAREST_VISIBLE_M]

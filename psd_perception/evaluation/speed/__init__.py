@@ -1,0 +1,1 @@
+"""Measuring speed and memory, beside the rivals."""

@@ -1,0 +1,1 @@
+"""The pretrained encoders, each made into a feature pyramid."""

@@ -1,0 +1,55 @@
+"""The main process: one model, and a node for each camera that shares it."""
+
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+
+from rclpy.lifecycle import LifecycleNode
+from rclpy.parameter import Parameter
+
+from psd_perception.ros.parameters import Parameters
+from psd_perception.ros.perception_node import PerceptionNode
+from psd_perception.ros.process import PERCEPTION_NODE, run_node
+from psd_perception.ros.settings import CHANGEABLE_WHILE_RUNNING, PerceptionSettings
+from psd_perception.runtime.checkpoint import Checkpoint
+from psd_perception.runtime.selection import open_backend
+
+
+def _node_beneath(first: LifecycleNode, name: str, settings: PerceptionSettings) -> LifecycleNode:
+    namespace = f"{first.get_namespace().rstrip('/')}/{name}"
+    values = settings.model_dump() | {"use_sim_time": first.get_parameter("use_sim_time").value}
+    node = LifecycleNode(
+        PERCEPTION_NODE,
+        # A `namespace` argument would lose to the one on the command line.
+        cli_args=["--ros-args", "-r", f"__ns:={namespace}"],
+        parameter_overrides=[Parameter(key, value=value) for key, value in values.items()],
+    )
+    first.executor.add_node(node)
+    return node
+
+
+def _start(first: LifecycleNode) -> Callable[[], None]:
+    parameters = Parameters(first, PerceptionSettings, CHANGEABLE_WHILE_RUNNING)
+    checkpoint = Checkpoint.open(parameters.current.model)
+    cameras = [PerceptionNode(first, parameters, checkpoint.spec)]
+    for name, settings in parameters.current.other_cameras().items():
+        node = _node_beneath(first, name, settings)
+        cameras.append(
+            PerceptionNode(node, Parameters(node, PerceptionSettings, CHANGEABLE_WHILE_RUNNING), checkpoint.spec)
+        )
+    return partial(_run, cameras, checkpoint, parameters.current.backend)
+
+
+def _run(cameras: list[PerceptionNode], checkpoint: Checkpoint, backend_choice: str) -> None:
+    with ExitStack() as running:
+        for camera in cameras:
+            running.callback(camera.close)
+        backend = open_backend(checkpoint, backend_choice, cameras=len(cameras))
+        for camera in cameras:
+            camera.start(backend)
+        threading.Event().wait()  # for a signal
+
+
+def main() -> int:
+    return run_node(PERCEPTION_NODE, _start, LifecycleNode)

@@ -1,0 +1,33 @@
+import pytest
+import torch
+import torch.nn.functional as F
+
+from psd_perception.geometry.camera import Camera
+from psd_perception.training.losses import berhu, implied_normals, scale_invariant, task_losses
+from psd_perception.training.recipe import Recipe
+from support import TINY_NETWORK, Scene
+
+
+@pytest.mark.parametrize("depth_loss", ["shape_and_edges", "berhu", "scale_invariant"])
+def test_a_batch_without_ground_truth_teaches_nothing(depth_loss):
+    recipe = Recipe(network=TINY_NETWORK, losses={"depth": depth_loss, "depth_normals": 1})
+    channels = {"depth": 2, "labels": 3, "normals": 3}
+    scales = [{task: torch.randn(1, n, s, s, requires_grad=True) for task, n in channels.items()} for s in (2, 4, 8)]
+    nothing = torch.full((1, 3, 16, 16), torch.nan)
+    batch = {"depth": nothing[:, :1], "normals": nothing, "labels": torch.zeros(1, 16, 16, dtype=torch.long)}
+    total = sum(task_losses(scales, batch, recipe, torch.ones(3)).values())
+    total.backward()
+    assert total == 0
+    assert not any(x.grad.any() for scale in scales for x in scale.values())
+
+
+def test_the_papers_depth_losses_by_hand():
+    error, known = torch.tensor([0.1, -1.0]), torch.ones(2, dtype=torch.bool)
+    assert berhu(error, known) == pytest.approx((0.1 + (1 + 0.2**2) / 0.4) / 2)
+    assert scale_invariant(error, known) == pytest.approx((0.505 - 0.85 * 0.45**2) ** 0.5)
+
+
+def test_depth_implies_the_true_normals():
+    _, depth, _, normals = Scene().render(Camera.centred(96, 64, 70), Scene.pose(yaw=0.5))
+    implied = F.normalize(implied_normals(torch.from_numpy(depth).log()[None, None], 70))
+    assert (implied[0].permute(1, 2, 0) * torch.from_numpy(normals)).sum(-1).quantile(0.2) > 0.9999

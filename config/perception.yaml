@@ -10,6 +10,7 @@
     frame_id: ""
     model: standard
     backend: auto
+    precision: auto
     autostart: true
     more_cameras: ""
     max_rate: 0.0

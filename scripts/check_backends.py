@@ -21,7 +21,7 @@ from psd_perception.pipeline.pipeline import Pipeline  # noqa: E402
 from psd_perception.runtime import selection  # noqa: E402
 from psd_perception.runtime.graph import InferenceGraph  # noqa: E402
 
-LARGEST_DISAGREEMENT = 0.03
+LARGEST_DISAGREEMENT = 0.05
 
 
 def read_frames(path: Path | None) -> list[Frame]:
@@ -30,17 +30,17 @@ def read_frames(path: Path | None) -> list[Frame]:
     else:
         panels = read_image(ROOT / "docs/demo.jpg")  # the photograph is the first of its four
         images = [panels[: len(panels) // 2, : panels.shape[1] // 2].copy()]
-    return [benchmark.with_a_camera(Frame(image)) for image in images]
+    return [Frame(image) for image in images]
 
 
-def check(model: str, backend: str, frames: list[Frame], rounds: int, rivals: list[str]) -> bool:
-    pipeline, worst = Pipeline.open(model, backend), 0.0
+def check(model: str, backend: str, frames: list[Frame], options: argparse.Namespace) -> bool:
+    pipeline, worst = Pipeline.open(model, backend, options.precision), 0.0
     inputs = [pipeline.infer(frame).network_input for frame in frames]
     graphs = {shape: InferenceGraph(pipeline.backend.checkpoint, shape) for shape in {x.shape[:2] for x in inputs}}
     for image in inputs:
         expected = agreement.run_eagerly(graphs[image.shape[:2]], image)
         worst = max(worst, *agreement.disagreement(pipeline.backend.run(image), expected).values())
-    report = benchmark.benchmark(pipeline, frames, rounds, rivals)
+    report = benchmark.benchmark(pipeline, frames, options.rounds, [] if options.no_peer else ["peer"])
     medians = {name: times["median"] for name, times in report["milliseconds"].items()}
     times = (medians.get(name, float("nan")) for name in (benchmark.NETWORK, benchmark.EAGER, benchmark.PEER))
     verdict = "agrees" if worst < LARGEST_DISAGREEMENT else "DISAGREES"
@@ -53,6 +53,7 @@ def main() -> int:
     parser.add_argument("images", nargs="?", type=Path, help="an image or a folder (the README's photograph)")
     parser.add_argument("--models", nargs="+", default=["standard", "fast"])
     parser.add_argument("--backends", nargs="+", default=["tensorrt", "cuda"], choices=list(selection.BACKENDS))
+    parser.add_argument("--precision", default="auto", choices=["auto", "int8", "float"])
     parser.add_argument("--rounds", type=int, default=50)
     parser.add_argument("--no-peer", action="store_true", help="leave out Depth Anything")
     options = parser.parse_args()
@@ -65,9 +66,9 @@ def main() -> int:
             print(f"{name} is not checked: {error}")
     if not present:
         return 1
-    frames, rivals = read_frames(options.images), [] if options.no_peer else ["peer"]
+    frames = read_frames(options.images)
     print(f"\n{'':<30}{'worst':>8}{'network ms':>12}{'eager ms':>12}{'peer ms':>12}")
-    verdicts = [check(model, name, frames, options.rounds, rivals) for model in options.models for name in present]
+    verdicts = [check(model, name, frames, options) for model in options.models for name in present]
     return int(not all(verdicts))
 
 

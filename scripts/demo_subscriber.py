@@ -16,16 +16,18 @@ from typing import Any
 import numpy as np
 import rclpy
 import yaml
+from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
-from sensor_msgs.msg import Image, PointCloud2
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 
 from psd_perception.data.encodings import decode_message, stamp_ns
 from psd_perception.data.images import encode_png
 from psd_perception.files import write_atomically
 from psd_perception.geometry.cloud import POINT, to_ply
 
-TIMED_TOPICS = {"depth/image": Image, "labels/image": Image, "points": PointCloud2}
+# The CameraInfo is too small to get lost, so it shows a frame whose other messages all were.
+TIMED_TOPICS = {"depth/camera_info": CameraInfo, "depth/image": Image, "labels/image": Image, "points": PointCloud2}
 PATIENCE_SECONDS = 15
 
 
@@ -53,6 +55,18 @@ class Subscriber(Node):
         self._waiting: dict[int, int] = defaultdict(lambda: len(TIMED_TOPICS))
         for topic, message_type in TIMED_TOPICS.items():
             self.listen(topic, message_type)
+        self.memory_mb: list[str] = []
+        self.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 1)
+
+    def incomplete(self) -> int:
+        """Frames between the first whole one and the last that lack a message."""
+        whole = [stamp for stamp, missing in self._waiting.items() if not missing]
+        first, last = min(whole), max(whole)
+        return sum(first < stamp < last for stamp in self._waiting) - max(len(whole) - 2, 0)
+
+    def _on_diagnostics(self, report: DiagnosticArray) -> None:
+        values = (value for status in report.status for value in status.values)
+        self.memory_mb += [value.value for value in values if value.key == "memory_mb" and self.latencies]
 
     def listen(self, topic: str, message_type: type) -> None:
         self.create_subscription(message_type, topic, partial(self._on_message, topic), 2)
@@ -80,6 +94,7 @@ def observe(subscriber: Subscriber, launch: subprocess.Popen, seconds: float, ou
     first = len(subscriber.latencies) - 1
     spin_until(lambda: False, seconds)
     times, latencies = subscriber.completed_at[first:], subscriber.latencies[first:]
+    lost, memory, tenth = subscriber.incomplete(), list(subscriber.memory_mb), max(len(latencies) // 10, 1)
     # The overlay is for people and costs time, so it is not part of the measurement.
     subscriber.listen("overlay/image", Image)
     if len(times) < 2 or not spin_until(lambda: "overlay/image" in subscriber.latest, PATIENCE_SECONDS):
@@ -89,6 +104,11 @@ def observe(subscriber: Subscriber, launch: subprocess.Popen, seconds: float, ou
     print(f"\nDepth, labels and points, as received in another process ({len(times)} frames):")
     print(f"  rate     {(len(times) - 1) / (times[-1] - times[0]):.1f} Hz")
     print(f"  latency  {statistics.median(latencies):.0f} ms median, {max(latencies):.0f} ms at most")
+    early, late = statistics.median(latencies[:tenth]), statistics.median(latencies[-tenth:])
+    print(f"           {early:.0f} ms in the first tenth, {late:.0f} ms in the last")
+    print(f"  lost     {lost} frames on the way")
+    if memory:
+        print(f"  memory   {memory[len(memory) // 10]} MB in the node after a tenth, {memory[-1]} MB at the end")
     print(f"  saved    {out / 'overlay.png'} and {out / 'points.ply'}\n", flush=True)
 
 

@@ -21,11 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from psd_perception.evaluation.speed.benchmark import benchmark, format_table, take_frames
+    from psd_perception.evaluation.speed.benchmark import FRAMES_HELD, benchmark, format_table
     from psd_perception.pipeline.pipeline import Pipeline
 
-    frames = take_frames(open_recording(options.input, options, sequence=False))
+    frames = list(open_recording(options.input, options, sequence=False).frames(FRAMES_HELD, spread=False))
     extras = set(EXTRAS) - set(options.without)
-    report = benchmark(Pipeline.open(options.model, options.backend), frames, options.rounds, extras)
+    report = benchmark(Pipeline.open(options.model, options.backend, options.precision), frames, options.rounds, extras)
     print(json.dumps(report, indent=2) if options.json else format_table(report))
     return 0

@@ -69,7 +69,7 @@ def run(options: argparse.Namespace) -> int:
         "topic": topic,
         "model": options.model,
         "weights_sha256": backend.checkpoint.digest,
-        "backend": f"{backend.name}: {backend.probe()}",
+        "backend": backend.describe(),
         "settings": pipeline.settings.model_dump() | {name: value for name, value in known.items() if value},
     }
     report = make_report(outcome, context, checks)

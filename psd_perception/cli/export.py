@@ -1,37 +1,83 @@
-"""Build a model's engines ahead of time, or write its ONNX graphs."""
+"""Build a model's engines ahead of time, write its ONNX graphs, or calibrate it for INT8."""
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from psd_perception.cli.inputs import add_camera_options, open_recording
 from psd_perception.cli.options import add_model_options
 from psd_perception.errors import PsdError
+
+if TYPE_CHECKING:
+    from psd_perception.runtime.checkpoint import Checkpoint
+
+CALIBRATION_FRAMES = 32
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_options(parser)
-    parser.add_argument(
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument(
         "--onnx", type=Path, metavar="DIR", help="write a graph for each input shape, and build nothing"
     )
-    parser.add_argument("--precision", choices=["fp16", "fp32"], default="fp16", help="of those graphs (%(default)s)")
-    parser.add_argument("--overwrite", action="store_true", help="replace graphs that are already in DIR")
+    instead.add_argument(
+        "--int8",
+        nargs=2,
+        metavar=("IMAGES", "FILE"),
+        help="calibrate on a folder, video or bag of your own, and write a model whose encoder can run in INT8",
+    )
+    parser.add_argument("--floats", choices=["fp16", "fp32"], default="fp16", help="of ONNX graphs (%(default)s)")
+    parser.add_argument("--overwrite", action="store_true", help="replace files that are already there")
+    add_camera_options(parser)
+
+
+def _free(path: Path, options: argparse.Namespace) -> Path:
+    if path.exists() and not options.overwrite:
+        raise PsdError(f"{path} exists; choose another place, or pass --overwrite")
+    return path
+
+
+def _write_graphs(checkpoint: "Checkpoint", options: argparse.Namespace) -> None:
+    from psd_perception.files import write_atomically
+    from psd_perception.runtime.export import export_onnx
+
+    checkpoint = checkpoint.in_int8(options.precision == "int8")
+    kind = options.floats + "-int8" * checkpoint.int8
+    for height, width in checkpoint.spec.input_shapes:
+        path = _free(options.onnx / f"{checkpoint.path.stem}-{width}x{height}-{kind}.onnx", options)
+        write_atomically(path, export_onnx(checkpoint, (height, width), half=options.floats == "fp16"))
+        print(f"wrote {path}")
+
+
+def _write_calibrated(checkpoint: "Checkpoint", options: argparse.Namespace) -> None:
+    from psd_perception.pipeline.blindness import blindness
+    from psd_perception.pipeline.pipeline import view_of
+    from psd_perception.runtime.graph import load_network
+    from psd_perception.runtime.int8 import calibrate
+
+    location, path = options.int8[0], _free(Path(options.int8[1]), options)
+    frames = open_recording(location, options, sequence=False).frames(CALIBRATION_FRAMES, spread=True)
+    images = [view_of(f, checkpoint.spec, 1).to_network(f.image) for f in frames if not blindness(f.image)]
+    if not images:
+        raise PsdError(f"{location} shows nothing to calibrate on: its images are black, saturated or featureless")
+    if not (peaks := calibrate(load_network(checkpoint), images)):
+        raise PsdError(f"INT8 is for transformers, and {checkpoint.spec.encoder} is not one")
+    checkpoint.save_calibrated(path, peaks)
+    print(f"wrote {path}, calibrated on {len(images)} frames; check it with `psd eval` before you rely on it")
 
 
 def run(options: argparse.Namespace) -> int:
-    from psd_perception.files import write_atomically
     from psd_perception.runtime.cache import cache_folder
     from psd_perception.runtime.checkpoint import Checkpoint
-    from psd_perception.runtime.export import export_onnx
     from psd_perception.runtime.selection import open_backend
 
     checkpoint = Checkpoint.open(options.model)
-    if not options.onnx:
-        backend = open_backend(checkpoint, options.backend)
+    if options.onnx:
+        _write_graphs(checkpoint, options)
+    elif options.int8:
+        _write_calibrated(checkpoint, options)
+    else:
+        backend = open_backend(checkpoint, options.backend, options.precision)
+        backend.prepare_every_shape()
         print(f"{options.model} is ready on backend {backend.name}; engines are kept in {cache_folder()}")
-        return 0
-    for height, width in checkpoint.spec.input_shapes:
-        path = options.onnx / f"{checkpoint.path.stem}-{width}x{height}-{options.precision}.onnx"
-        if path.exists() and not options.overwrite:
-            raise PsdError(f"{path} exists; choose another folder, or pass --overwrite")
-        write_atomically(path, export_onnx(checkpoint, (height, width), half=options.precision == "fp16"))
-        print(f"wrote {path}")
     return 0

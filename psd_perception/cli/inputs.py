@@ -78,7 +78,7 @@ def pipeline_settings(options: argparse.Namespace) -> "PipelineSettings":
 def open_pipeline(options: argparse.Namespace) -> "Pipeline":
     from psd_perception.pipeline.pipeline import Pipeline
 
-    return Pipeline.open(options.model, options.backend, **pipeline_settings(options).model_dump())
+    return Pipeline.open(options.model, options.backend, options.precision, **pipeline_settings(options).model_dump())
 
 
 def open_intrinsics(location: str, options: argparse.Namespace) -> "Intrinsics":

@@ -39,7 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--workers", type=int, default=0, help="processes that prepare batches (%(default)s)")
     parser.add_argument(
-        "--bits", type=int, choices=[4, 5, 6, 7, 8, 32], default=32, help="to store each weight in (%(default)s)"
+        "--bits",
+        type=int,
+        choices=[4, 5, 6, 7, 8, 32],
+        default=32,
+        help="to store each linear layer's weight in (%(default)s)",
     )
     add_camera_options(parser, with_depth=True)
 

@@ -1,5 +1,6 @@
 """A source's images as the pipeline takes them: with their camera, the floor, and measured ranges."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -76,6 +77,14 @@ class Recording:
                 continue
             frame = Frame(capture.image, camera, stamp_ns if self.sequence else 0, capture.name, floor, points)
             yield Shot(frame, stamp_ns, frame_id)
+
+    def frames(self, most: int, spread: bool) -> Iterator[Frame]:
+        """The first few, or as many `spread` over the whole recording. One that is unreadable is an error."""
+        spacing = max(1, (self.source.count or 0) // most) if spread else 1
+        for shot in itertools.islice(self, 0, most * spacing, spacing):
+            if isinstance(shot, Unreadable):
+                raise PsdError(shot.cause)
+            yield shot.frame
 
     def _camera(self, capture: Capture) -> Camera | None:
         with naming(capture.name):

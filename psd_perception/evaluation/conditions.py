@@ -65,8 +65,10 @@ def scored_samples(frames: DataSet, view: str | None = None) -> Iterator[tuple[s
 
     def samples() -> Iterator[tuple[str, Sample]]:
         for index, name in enumerate(tqdm(frames.names, unit="frame", mininterval=0.5)):
-            sample = frames.for_scoring(index)
-            if seen := CONDITIONS[view](sample, np.random.default_rng(index)) if view else sample:
+            if not view:
+                yield name, frames.for_scoring(index)
+            # As for training, so that a data set's own border does not end up in the middle of the picture.
+            elif seen := CONDITIONS[view](frames.for_training(index, 1), np.random.default_rng(index)):
                 yield name, seen
 
     return samples()

@@ -8,6 +8,7 @@ import numpy as np
 
 from psd_perception.data.frame import Frame
 from psd_perception.data.sample import Sample
+from psd_perception.errors import PsdError
 from psd_perception.evaluation.metrics import Confusion, Means, depth_errors, is_scored, normal_errors
 from psd_perception.evaluation.outcome import Outcome
 from psd_perception.geometry.floor import Floor
@@ -44,6 +45,8 @@ def evaluate_labelled(pipeline: Pipeline, samples: Iterable[tuple[str, Sample]])
                 gaps.add({"raw": errors["abs_rel"]})
                 gaps.add({key: depth_errors(x, truth.depth)["abs_rel"] for key, x in versions.items()})
                 _score_obstacles(on_floor, truth, floor, means)
+    if not frames:
+        raise PsdError("no frame can give this view; a low one needs frames with a camera height")
     summary, outcome.class_iou = confusion.figures()
     outcome.figures = {"frames": frames, **means.figures(), **summary}
     if gap := gaps.figures():

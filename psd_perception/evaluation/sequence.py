@@ -81,6 +81,8 @@ def evaluate_sequence(pipeline: Pipeline, recording: Recording, truths: TruthRea
             skipped += 1
             outcome.skipped += [shot.cause][: CAUSES_KEPT - len(outcome.skipped)]
             continue
+        if first_ns is None:
+            pipeline.infer(shot.frame)  # may build an engine, which must not count as latency
         single, found, latency_ms = _run_timed(pipeline, shot)
         truth = truths.read(shot, found.view.output_camera)
         figures, single_figures = whole.add(found, truth), alone.add(single, truth)

@@ -48,6 +48,9 @@ class NetworkSpec(Settings):
     canonical_focal: PositiveFloat = 312.0
     # The focal lengths that training covers. A view outside them is cropped or shrunk to fit.
     focal_range: tuple[PositiveFloat, PositiveFloat] = (190.0, 560.0)
+    # The network takes part of a long lens's magnification for a large room. Depth is divided by that magnification,
+    # against the canonical camera's width of view, to this power.
+    long_lens_bias: float = Field(0.0, ge=0, le=1)
     # The nearest depth, in metres, at which the model was validated. Nothing nearer is called free.
     nearest_range: PositiveFloat = 0.7
     # Class i of this list has the label id i + 1.

@@ -12,6 +12,8 @@ from psd_perception.pipeline.estimate import Estimate
 
 # The network is never this far out. A surface that says so is not the floor, but something on it.
 LARGEST_FLOOR_CORRECTION = math.log(1.55)
+# The other way no table can mislead, and from a low camera the network does read the floor much too far.
+LARGEST_SHRINKING = math.log(2.3)
 # Shares of the image that are floor, not counting a margin along its edge. Small patches are often
 # table tops or seats, so the less floor there is, the less it may correct.
 LEAST_FLOOR_SHARE, AMPLE_FLOOR_SHARE = 0.01, 0.08
@@ -62,10 +64,8 @@ def floor_anchor(estimate: Estimate, floor: Floor) -> Anchor | None:
     drop = np.median(below_camera[is_floor])
     # A table top that is labelled as floor gives itself away by the things below it.
     below_it = (below_camera > 1.25 * drop) & visible & ~estimate.flying
-    if (
-        abs(math.log(floor.camera_height / drop)) > weight * LARGEST_FLOOR_CORRECTION
-        or below_it.sum() > 0.25 * is_floor.sum()
-    ):
+    plausible = -LARGEST_SHRINKING < math.log(floor.camera_height / drop) / weight < LARGEST_FLOOR_CORRECTION
+    if not plausible or below_it.sum() > 0.25 * is_floor.sum():
         return None
     return Anchor.from_errors(np.log(floor.camera_height / np.where(is_floor, below_camera, np.nan)), "floor", weight)
 

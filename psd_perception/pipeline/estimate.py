@@ -1,7 +1,7 @@
 """The network's outputs in metres, still on its own grid, where the later stages are cheap."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import cv2
@@ -31,6 +31,15 @@ def _directions(camera: Camera) -> np.ndarray:
     return unit(unit_depth_points(camera))
 
 
+def _depth_factor(view: View, spec: NetworkSpec) -> float:
+    """From the canonical camera's depth to the real one's."""
+    seen_by = view.network_camera
+    # A longer lens shows a thing at the same size from proportionally farther away.
+    factor = math.sqrt(seen_by.fx * seen_by.fy) / spec.canonical_focal
+    magnification = factor * max(spec.input_shapes[0]) / max(seen_by.width, seen_by.height)
+    return factor / max(magnification, 1) ** spec.long_lens_bias
+
+
 @dataclass(frozen=True)
 class Estimate:
     """Images of `camera`, a pinhole with half the pixels of the network's input each way.
@@ -43,7 +52,7 @@ class Estimate:
     depth: np.ndarray
     depth_error: np.ndarray  # expected, as a share of the depth
     labels: np.ndarray
-    normals: np.ndarray  # at half that size again
+    normals: np.ndarray
     floor_label: int | None
 
     @classmethod
@@ -51,18 +60,21 @@ class Estimate:
         seen_by = view.network_camera
         camera = seen_by.resized(seen_by.width // 2, seen_by.height // 2)
         unknown = np.full((camera.height, camera.width), np.nan, np.float32)
-        # A longer lens shows a thing at the same size from proportionally farther away.
-        depth = outputs.get("depth", unknown) * np.float32(math.sqrt(seen_by.fx * seen_by.fy) / spec.canonical_focal)
+        depth = outputs.get("depth", unknown) * np.float32(_depth_factor(view, spec))
         labels = outputs.get("labels", np.full(unknown.shape, UNKNOWN_LABEL)).astype(np.uint8)
-        normals = np.dstack([unknown[::2, ::2]] * 3)
+        normals = np.dstack([unknown] * 3)
         if "normals" in outputs:
             canonical = Camera.centred(seen_by.width, seen_by.height, spec.canonical_focal)
             normals = unit(cv2.transform(outputs["normals"], normal_transform(canonical, seen_by)))
+            normals = cv2.resize(normals, (camera.width, camera.height), interpolation=cv2.INTER_CUBIC)
             # A surface that is seen cannot face away, so such a guess is tipped back past edge-on.
-            rays = _directions(seen_by.resized(normals.shape[1], normals.shape[0]))
+            rays = _directions(camera)
             normals -= np.maximum(np.einsum("ijk,ijk->ij", normals, rays) + GRAZING_COSINE, 0)[..., None] * rays
         floor_label = spec.classes.index(spec.floor_class) + 1 if spec.floor_class else None
         return cls(camera, view.visible, depth, outputs.get("depth_error", unknown), labels, normals, floor_label)
+
+    def scaled(self, factor: float) -> "Estimate":
+        return replace(self, depth=self.depth * np.float32(factor))
 
     @cached_property
     def points(self) -> np.ndarray:
@@ -74,7 +86,7 @@ class Estimate:
 
     def upness(self, up: np.ndarray) -> np.ndarray:
         """The cosine between each surface's normal and `up`."""
-        return cv2.resize(self.normals @ up.astype(np.float32), (self.camera.width, self.camera.height))
+        return self.normals @ up.astype(np.float32)
 
     @cached_property
     def flying(self) -> np.ndarray:

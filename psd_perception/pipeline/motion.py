@@ -14,6 +14,7 @@ CONTRAST, LARGEST_MISMATCH = 50, 14
 LEAST_MATCHED_SHARE = 0.4  # below it the scene was cut
 POSE_SAMPLE_STEP = 6
 LEAST_POSE_SAMPLES = 30
+FEW_STEPS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 3, 1e-4)
 STILL_PIXELS = 1.5  # a point that ends farther than this from where the camera's motion puts it has moved
 
 _pixels = lru_cache(maxsize=4)(Camera.pixels)
@@ -72,13 +73,15 @@ def _move_with_camera(earlier: np.ndarray, usable: np.ndarray, camera: Camera) -
     points, pixels = earlier[every][usable[every]], _pixels(camera)[every][usable[every]]
     if len(points) < LEAST_POSE_SAMPLES:
         return unknown
-    turn, shift, kept = np.zeros((3, 1)), np.zeros((3, 1)), np.ones(len(points), bool)
+    turn, shift, kept = np.zeros((3, 1)), np.zeros((3, 1)), np.arange(len(points))
     # Least squares from "no motion", each time on the points that fitted best.
     for share in (0.7, 0.6, 0.6):
-        turn, shift = cv2.solvePnPRefineLM(points[kept], pixels[kept], camera.matrix, np.zeros(5), turn, shift)
+        turn, shift = cv2.solvePnPRefineLM(
+            points[kept], pixels[kept], camera.matrix, np.zeros(5), turn, shift, FEW_STEPS
+        )
         transform = np.hstack([cv2.Rodrigues(turn)[0], shift])
         errors = _pixel_errors(cv2.transform(points[None], transform), pixels[None], camera)[0]
-        kept = errors <= np.quantile(errors, share)
+        kept = errors.argsort()[: int(share * len(errors))]
     if not np.median(errors) < STILL_PIXELS:
         return unknown
     moved = cv2.transform(earlier, transform)

@@ -10,14 +10,16 @@ import numpy as np
 from psd_perception.data.frame import Frame
 from psd_perception.errors import PsdError
 from psd_perception.geometry.camera import Camera
+from psd_perception.network.spec import NetworkSpec
 from psd_perception.pipeline.anchors import Anchor, floor_anchor, range_anchor
 from psd_perception.pipeline.blindness import blindness
 from psd_perception.pipeline.estimate import Estimate
+from psd_perception.pipeline.landmarks import Landmarks
 from psd_perception.pipeline.perception import Perception
 from psd_perception.pipeline.scale import Scale, ScaleFilter
 from psd_perception.pipeline.settings import PipelineSettings
 from psd_perception.pipeline.stabiliser import Stabiliser
-from psd_perception.pipeline.view import make_view
+from psd_perception.pipeline.view import View, make_view
 from psd_perception.runtime.backend import Backend
 from psd_perception.runtime.checkpoint import DEFAULT_MODEL, Checkpoint
 from psd_perception.runtime.selection import open_backend
@@ -29,19 +31,26 @@ LONGEST_GAP_SECONDS = 2.0
 _cached_view = lru_cache(maxsize=4)(make_view)
 
 
+def view_of(frame: Frame, spec: NetworkSpec, max_width: int) -> View:
+    camera = frame.camera or Camera.from_fov(frame.image.shape[1], frame.image.shape[0], NOMINAL_HFOV_DEG)
+    return _cached_view(camera, spec, max_width)
+
+
 class Pipeline:
     """Frames whose stamps follow one another form a sequence. A frame without a stamp stands alone."""
 
     def __init__(self, backend: Backend, settings: PipelineSettings | None = None) -> None:
         self.backend, self.spec, self.settings = backend, backend.checkpoint.spec, settings or PipelineSettings()
-        self._stabiliser, self._scale_filter = Stabiliser(), ScaleFilter()
+        self._landmarks, self._stabiliser, self._scale_filter = Landmarks(), Stabiliser(), ScaleFilter()
         self._previous_ns = 0
 
     @classmethod
-    def open(cls, model: str | Path = DEFAULT_MODEL, backend: str = "auto", **settings: object) -> "Pipeline":
+    def open(
+        cls, model: str | Path = DEFAULT_MODEL, backend: str = "auto", precision: str = "auto", **settings: object
+    ) -> "Pipeline":
         """`settings` are those of PipelineSettings."""
         parsed = PipelineSettings.parse(settings, "settings")
-        return cls(open_backend(Checkpoint.open(model), backend), parsed)
+        return cls(open_backend(Checkpoint.open(model), backend, precision), parsed)
 
     def run(self, frame: Frame) -> Perception:
         return self.refine(self.infer(frame))
@@ -49,8 +58,7 @@ class Pipeline:
     def infer(self, frame: Frame) -> Perception:
         """What the network makes of this image alone."""
         settings = self.settings
-        camera = frame.camera or Camera.from_fov(frame.image.shape[1], frame.image.shape[0], NOMINAL_HFOV_DEG)
-        view = _cached_view(camera, self.spec, settings.max_width)
+        view = view_of(frame, self.spec, settings.max_width)
         network_input = view.to_network(frame.image)
         outputs = self.backend.run(network_input)
         if not all(np.isfinite(output).all() for output in outputs.values()):
@@ -62,19 +70,23 @@ class Pipeline:
         """Corrects the scale from what the robot knows, and steadies the result with the frames before."""
         frame, estimate, warning = inferred.frame, inferred.estimate, inferred.warning
         seconds = self._advance_to(frame.stamp_ns)
-        steady = self.settings.stabilise and frame.stamp_ns and not warning
-        if not steady:
-            self._stabiliser.forget()
         anchor = None if warning else self._anchor(inferred)
         if anchor:
             estimate = replace(estimate, depth=estimate.depth * np.exp(anchor.local))
-        carried = self._stabiliser.track(inferred.network_input, estimate) if steady else None
-        scale = Scale() if warning else self._scale_filter.update(anchor, carried, seconds)
-        estimate = replace(estimate, depth=estimate.depth * np.float32(scale.factor))
-        if steady:
-            rescale = 1.0 if carried is None else scale.factor / math.exp(carried)
-            estimate = self._stabiliser.blend(estimate, seconds, rescale)
-        return replace(inferred, estimate=estimate, scale=scale)
+        if not (self.settings.stabilise and frame.stamp_ns) or warning:
+            self._forget()
+            scale = Scale() if warning else self._scale_filter.update(anchor, None, seconds)
+            return replace(inferred, estimate=estimate.scaled(scale.factor), scale=scale)
+        scale = Scale()
+        if "depth" in inferred.tasks:
+            mapped = self._landmarks.track(inferred.network_input, inferred.view.network_camera, estimate, seconds)
+            scale = self._scale_filter.update(anchor, mapped, seconds)
+            self._landmarks.settle(math.log(scale.factor))
+        estimate, factor = self._stabiliser.steady(inferred.network_input, estimate, scale.factor, seconds)
+        return replace(inferred, estimate=estimate, scale=replace(scale, factor=factor))
+
+    def _forget(self) -> None:
+        self._landmarks, self._stabiliser = Landmarks(), Stabiliser()
 
     def _advance_to(self, stamp_ns: int) -> float:
         """The time since the last frame. Forgets what a jump in time has made meaningless."""
@@ -82,7 +94,7 @@ class Pipeline:
         if seconds <= 0 or not self._previous_ns:
             self._scale_filter = ScaleFilter()
         if not 0 < seconds < LONGEST_GAP_SECONDS or not self._previous_ns:
-            self._stabiliser.forget()
+            self._forget()
         self._previous_ns = stamp_ns
         return max(seconds, 0.0)
 

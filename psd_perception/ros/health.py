@@ -1,10 +1,12 @@
 """The node's entry on /diagnostics, and the same findings in its log."""
 
+import resource
 import statistics
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from pathlib import Path
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
@@ -77,6 +79,7 @@ class Health:
         rate = (len(recent) - 1) / (recent[-1][0] - recent[0][0]) if len(recent) > 1 else 0.0
         latency = f"{1000 * statistics.median(frame[1] for frame in recent):.1f}" if recent else ""
         figures = {"rate_hz": f"{rate:.1f}", "latency_ms": latency, "published": self.published, "failed": self.failed}
+        figures["memory_mb"] = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() >> 20
         values = [KeyValue(key=name, value=str(value)) for name, value in (self._facts() | figures).items()]
         # The namespace tells one camera's node from another's.
         name, camera = self._node.get_fully_qualified_name(), self._node.get_namespace()

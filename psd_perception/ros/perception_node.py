@@ -49,7 +49,7 @@ class PerceptionNode:
         self._health = Health(node, self._input.silence, self._pause, self._facts)
 
     def start(self, backend: Backend) -> None:
-        self._backend = f"{backend.name}: {backend.probe()}"
+        self._backend = backend.describe()
         for work in (partial(self._infer_arrivals, Pipeline(backend)), self._publish_results):
             thread = threading.Thread(target=work, daemon=True)
             thread.start()

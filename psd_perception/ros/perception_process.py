@@ -38,14 +38,15 @@ def _start(first: LifecycleNode) -> Callable[[], None]:
         cameras.append(
             PerceptionNode(node, Parameters(node, PerceptionSettings, CHANGEABLE_WHILE_RUNNING), checkpoint.spec)
         )
-    return partial(_run, cameras, checkpoint, parameters.current.backend)
+    return partial(_run, cameras, checkpoint, parameters.current)
 
 
-def _run(cameras: list[PerceptionNode], checkpoint: Checkpoint, backend_choice: str) -> None:
+def _run(cameras: list[PerceptionNode], checkpoint: Checkpoint, settings: PerceptionSettings) -> None:
     with ExitStack() as running:
         for camera in cameras:
             running.callback(camera.close)
-        backend = open_backend(checkpoint, backend_choice, cameras=len(cameras))
+        backend = open_backend(checkpoint, settings.backend, settings.precision, cameras=len(cameras))
+        backend.prepare_every_shape()
         for camera in cameras:
             camera.start(backend)
         threading.Event().wait()  # for a signal

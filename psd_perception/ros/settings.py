@@ -10,7 +10,7 @@ from psd_perception.data.calibration import Calibration, Intrinsics
 from psd_perception.data.topics import COMPRESSED_SUFFIX, camera_info_beside
 from psd_perception.pipeline.settings import PipelineSettings
 from psd_perception.runtime.checkpoint import DEFAULT_MODEL
-from psd_perception.runtime.selection import BackendChoice
+from psd_perception.runtime.selection import BackendChoice, Precision
 from psd_perception.settings import Settings
 
 
@@ -51,6 +51,7 @@ class PerceptionSettings(PipelineSettings, CameraSettings):
     compressed: bool = Field(False, description="Read CompressedImage from the image topic's /compressed.")
     model: str = Field(DEFAULT_MODEL, description="A shipped model's name, or a model file.")
     backend: BackendChoice = Field("auto", description="auto, tensorrt, cuda or cpu. A named one never falls back.")
+    precision: Precision = Field("auto", description="The encoder's: int8, float, or auto: int8 on a suitable CPU.")
     autostart: bool = Field(True, description="Configure and activate the node without a lifecycle manager.")
     more_cameras: str = Field("", description="NAME=TOPIC,... Further cameras that share the model, each under NAME/.")
     max_rate: float = Field(0.0, ge=0, description="The most frames to process in a second. 0: no limit.")

@@ -1,10 +1,12 @@
 """The interface between the pipeline and whatever runs the network."""
 
 from abc import ABC, abstractmethod
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
 
+from psd_perception.errors import PsdError
 from psd_perception.network.spec import NetworkSpec, Shape
 from psd_perception.runtime.batching import Batcher, Outputs, Runner
 from psd_perception.runtime.checkpoint import Checkpoint
@@ -18,7 +20,7 @@ def output_names(spec: NetworkSpec, features: bool) -> list[str]:
 
 
 class Backend(ABC):
-    """Prepares every input shape of a model at once, so that no frame ever waits for a build."""
+    """Prepares a model's usual input shape at once, and each other one when an image first needs it."""
 
     name: ClassVar[str]
     takes_batches: ClassVar[bool] = False  # a processor is as busy with one image as it can be
@@ -26,12 +28,33 @@ class Backend(ABC):
     def __init__(self, checkpoint: Checkpoint, features: bool = False, cameras: int = 1) -> None:
         self.checkpoint, self.features = checkpoint, features
         self.batch = cameras if self.takes_batches else 1
-        self._batcher = Batcher({shape: self._prepare(shape) for shape in checkpoint.spec.input_shapes}, self.batch)
+        self._runner_for = cache(self._prepare_or_explain)
+        self._batcher = Batcher(self._runner_for, self.batch)
+        self._runner_for(checkpoint.spec.input_shapes[0])
+
+    def prepare_every_shape(self) -> None:
+        """For a live camera, whose frames cannot wait for a build."""
+        for shape in self.checkpoint.spec.input_shapes:
+            self._runner_for(shape)
+
+    def _prepare_or_explain(self, shape: Shape) -> Runner:
+        try:
+            return self._prepare(shape)
+        except RuntimeError as error:
+            raise PsdError(str(error)) from error
 
     @staticmethod
     @abstractmethod
     def probe() -> str:
         """Describes the library and device. Raises PsdError, saying what to install, if they are missing."""
+
+    @staticmethod
+    def prefers_int8() -> bool:
+        """Whether INT8 is known to be faster here, and as good."""
+        return False
+
+    def describe(self) -> str:
+        return f"{self.name}: {self.probe()}" + (", encoder in INT8" if self.checkpoint.int8 else "")
 
     @abstractmethod
     def _prepare(self, shape: Shape) -> Runner: ...

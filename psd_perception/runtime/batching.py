@@ -1,7 +1,7 @@
 """Lets several cameras' threads share one network, whose waiting images then run as one batch."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import Future
 
 import numpy as np
@@ -16,8 +16,8 @@ Runner = Callable[[np.ndarray], Outputs]
 class Batcher:
     """No image waits for company: a batch is whatever has come while the last one ran."""
 
-    def __init__(self, runners: Mapping[Shape, Runner], batch: int) -> None:
-        self._runners, self._batch = runners, batch
+    def __init__(self, runner_for: Callable[[Shape], Runner], batch: int) -> None:
+        self._runner_for, self._batch = runner_for, batch
         self._waiting: list[tuple[np.ndarray, Future[Outputs]]] = []
         self._listing, self._running = threading.Lock(), threading.Lock()
 
@@ -37,7 +37,7 @@ class Batcher:
             images, results = zip(*[job for job in self._waiting if job[0].shape == shape][: self._batch], strict=True)
             self._waiting = [job for job in self._waiting if job[1] not in results]
         try:
-            outputs = self._runners[height, width](np.stack(images + images[:1] * (self._batch - len(images))))
+            outputs = self._runner_for((height, width))(np.stack(images + images[:1] * (self._batch - len(images))))
         except BaseException as error:  # the other threads must not wait for ever, even after Ctrl-C
             for result in results:
                 result.set_exception(error)

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,12 @@ def _settings() -> dict[str, object]:
     }
 
 
+def _runtime() -> str:
+    version, processor = import_openvino().__version__, _core().get_property("CPU", "FULL_DEVICE_NAME")
+    precision = str(_settings()["INFERENCE_PRECISION_HINT"]).upper()
+    return f"OpenVINO {version.split('-')[0]}, {precision}, on {processor.strip()}"
+
+
 def compile_onnx(onnx: bytes) -> Any:
     return _core().compile_model(_core().read_model(onnx), "CPU", _settings())
 
@@ -62,10 +69,12 @@ class CpuBackend(Backend):
 
     @staticmethod
     def probe() -> str:
-        version, processor = import_openvino().__version__, _core().get_property("CPU", "FULL_DEVICE_NAME")
-        precision = str(_settings()["INFERENCE_PRECISION_HINT"]).upper()
-        cores = len(os.sched_getaffinity(0))
-        return f"OpenVINO {version.split('-')[0]}, {precision}, on {processor.strip()} ({cores} threads)"
+        return f"{_runtime()} ({len(os.sched_getaffinity(0))} threads)"
+
+    @staticmethod
+    def prefers_int8() -> bool:
+        # Without VNNI the products' sums can saturate.
+        return "_vnni" in Path("/proc/cpuinfo").read_text()
 
     def _prepare(self, shape: Shape) -> Runner:
         def build() -> bytes:
@@ -78,7 +87,7 @@ class CpuBackend(Backend):
             return _core().import_model(io.BytesIO(engine), "CPU", _settings())
 
         names = output_names(self.checkpoint.spec, self.features)
-        key = {**graph_identity(self.checkpoint, shape, False, self.features, self.batch), "runtime": self.probe()}
+        key = {**graph_identity(self.checkpoint, shape, False, self.features, self.batch), "runtime": _runtime()}
         run = make_runner(load_or_build(self._engine_name(shape), key, build, load), names)
         run(np.zeros((1, *shape, 3), np.uint8))  # the first run allocates, and is several times slower
         return run

@@ -22,8 +22,7 @@ def _graph_code_digest() -> str:
     package = Path(__file__).resolve().parents[1]
     sources = [
         *sorted(package.glob("network/**/*.py")),
-        package / "runtime/graph.py",
-        package / "runtime/onnx_writer.py",
+        *(package / "runtime" / name for name in ("graph.py", "int8.py", "onnx_writer.py")),
     ]
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
 
@@ -35,6 +34,7 @@ def graph_identity(checkpoint: Checkpoint, shape: Shape, half: bool, features: b
         "code": _graph_code_digest(),
         "shape": shape,
         "precision": "fp16" if half else "fp32",
+        "int8": checkpoint.int8,
         "features": features,
         "batch": batch,
     }
@@ -59,6 +59,7 @@ def export_onnx(
             "out": str(out),
             "shape": shape,
             "half": half,
+            "int8": checkpoint.int8,
             "features": features,
             "batch": batch,
             "simplify": simplify,

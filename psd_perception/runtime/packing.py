@@ -26,15 +26,16 @@ def _quantise(blocks: np.ndarray, bits: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def pack(weights: dict[str, np.ndarray], bits: int) -> dict[str, np.ndarray]:
-    """Leaves small tensors as they are, and all of them if `bits` is 32."""
+    """Linear layers take `bits`, and other tensors 8. Small ones stay as they are, and all do if `bits` is 32."""
     stored = {}
     for name, values in weights.items():
-        if bits == 32 or values.size < SMALLEST_PACKED or values.size % BLOCK or len(values) % 8:
+        if bits == 32 or values.size < SMALLEST_PACKED or values.size % BLOCK:
             stored[name] = values.copy(order="C")
             continue
-        codes, stored[name + SCALES] = _quantise(values.reshape(-1, BLOCK), bits)
+        own_bits = bits if values.ndim == 2 and len(values) % 8 == 0 else 8
+        codes, stored[name + SCALES] = _quantise(values.reshape(-1, BLOCK), own_bits)
         stored[name] = codes.reshape(values.shape)
-        if bits < 8:
+        if own_bits < 8:
             planes = np.unpackbits(stored[name].view(np.uint8)[None], 0, bits, "little")
             stored[name] = np.ascontiguousarray(np.packbits(planes, 1))
     return stored

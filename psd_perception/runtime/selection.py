@@ -3,13 +3,14 @@
 import ctypes
 import importlib
 import logging
-from typing import Literal
+from typing import Literal, get_args
 
-from psd_perception.errors import PsdError
+from psd_perception.errors import PsdError, naming
 from psd_perception.runtime.backend import Backend
 from psd_perception.runtime.checkpoint import Checkpoint
 
 BackendChoice = Literal["auto", "tensorrt", "cuda", "cpu"]
+Precision = Literal["auto", "int8", "float"]
 # Best first. Each is imported only when it is tried, because importing torch takes seconds.
 BACKENDS = {"tensorrt": "TensorRtBackend", "cuda": "CudaBackend", "cpu": "CpuBackend"}
 log = logging.getLogger(__name__)
@@ -33,28 +34,32 @@ def backend_class(name: str) -> type[Backend]:
     return found
 
 
-def _start(name: str, checkpoint: Checkpoint, features: bool, cameras: int, reason: str) -> Backend:
-    backend = backend_class(name)
-    log.info("backend %s (%s): %s", name, reason, backend.probe())
-    try:
-        return backend(checkpoint, features, cameras)
-    except RuntimeError as error:
-        raise PsdError(str(error)) from error
-
-
-def open_backend(checkpoint: Checkpoint, choice: str = "auto", features: bool = False, cameras: int = 1) -> Backend:
+def open_backend(
+    checkpoint: Checkpoint, choice: str = "auto", precision: str = "auto", features: bool = False, cameras: int = 1
+) -> Backend:
     """Starts the named backend or fails. Only `auto` goes on to the next best, and it says why."""
+    if precision not in get_args(Precision):
+        raise PsdError(f"precision '{precision}' is not one of {', '.join(get_args(Precision))}")
+    if precision != "auto":
+        checkpoint = checkpoint.in_int8(precision == "int8")
+
+    def start(name: str, reason: str) -> Backend:
+        backend = backend_class(name)
+        if precision == "int8" and name == "cuda":
+            raise PsdError("it has no INT8")
+        int8 = checkpoint.int8 and (precision == "int8" or backend.prefers_int8())
+        log.info("backend %s (%s): %s%s", name, reason, backend.probe(), ", encoder in INT8" * int8)
+        return backend(checkpoint.in_int8(int8), features, cameras)
+
     if choice != "auto":
-        try:
-            return _start(choice, checkpoint, features, cameras, "asked for")
-        except PsdError as error:
-            raise PsdError(f"backend {choice} cannot start: {error}") from error
+        with naming(f"backend {choice} cannot start"):
+            return start(choice, "asked for")
     if not has_nvidia_gpu():
-        return _start("cpu", checkpoint, features, cameras, "no NVIDIA GPU found")
+        return start("cpu", "no NVIDIA GPU found")
     for name in ("tensorrt", "cuda"):
         try:
-            return _start(name, checkpoint, features, cameras, "the best one present")
+            return start(name, "the best one present")
         except PsdError as error:
             log.warning("not using backend %s: %s", name, error)
     log.warning("this machine's NVIDIA GPU is left unused; `psd doctor` says what to install")
-    return _start("cpu", checkpoint, features, cameras, "no GPU backend works")
+    return start("cpu", "no GPU backend works")

@@ -1,6 +1,7 @@
 """The weights that a run starts from."""
 
 import logging
+import math
 
 from psd_perception.errors import PsdError
 from psd_perception.network.building import build_network
@@ -15,13 +16,16 @@ log = logging.getLogger(__name__)
 def initial_network(recipe: Recipe) -> Network:
     """A pretrained encoder, or else all of the start model that fits the recipe's network."""
     spec, schedule = recipe.network, recipe.schedule
-    network = build_network(spec, schedule.pretrained and not recipe.start)
     if not recipe.start:
-        return network
+        return build_network(spec, schedule.pretrained)
     trained = load_network(Checkpoint.open(recipe.start))
     if trained.spec.encoder != spec.encoder:
         raise PsdError(f"{recipe.start} has the encoder {trained.spec.encoder}, and the recipe asks for {spec.encoder}")
-    trained.encoder.fix_input_shape(spec.input_shapes[0])
+    # For a larger input, the pretrained position embedding has detail that the start model's has lost.
+    enlarged = schedule.pretrained and math.prod(spec.input_shapes[0]) > math.prod(trained.spec.input_shapes[0])
+    network = build_network(spec, pretrained=enlarged)
+    if not enlarged:
+        trained.encoder.fix_input_shape(spec.input_shapes[0])
     shapes = {name: value.shape for name, value in network.state_dict().items()}
     # Another list of classes needs new heads, even if it is just as long.
     other_classes = trained.spec.classes != spec.classes

@@ -103,7 +103,8 @@ def load_recipe(name: str, changes: dict[str, Any] | None = None) -> Recipe:
         for part in reversed(key.split(".")):
             value = {part: value}
         values = _merged(values, value)
-    if isinstance(values.get("start"), str):
-        # What the recipe does not say of the network stays as the model has it.
+    network = values.get("network")
+    if isinstance(values.get("start"), str) and not (isinstance(network, dict) and "encoder" in network):
+        # A recipe that names no encoder changes the start model's network only where it says so.
         values = _merged({"network": Checkpoint.open(values["start"]).recipe["network"]}, values)
     return Recipe.parse(values, name)

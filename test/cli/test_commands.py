@@ -6,7 +6,13 @@ import onnx
 import pytest
 
 from psd_perception.cli.main import main
+from psd_perception.evaluation.speed.agreement import disagreement, run_eagerly
 from psd_perception.geometry.camera import Camera
+from psd_perception.runtime.checkpoint import Checkpoint
+from psd_perception.runtime.engine_builder import build_engine
+from psd_perception.runtime.export import export_onnx
+from psd_perception.runtime.graph import InferenceGraph
+from psd_perception.runtime.selection import open_backend
 from support import texture, write_bag, write_calibration, write_image
 
 CAMERA = Camera.centred(160, 120, 130)
@@ -95,6 +101,18 @@ def test_export_writes_onnx_with_standard_operators_only(tiny_model, tmp_path):
     graph = onnx.load(tmp_path / "tiny-96x64-fp16.onnx")
     onnx.checker.check_model(graph)
     assert {node.domain for node in graph.graph.node} == {""}
+
+
+def test_an_int8_model_agrees_with_its_original_and_builds_in_tensorrt(tiny_model, images, tmp_path, capsys):
+    command = ["export", "--model", str(tiny_model), "--int8", str(images), str(tmp_path / "int8")]
+    assert [main(command), main(command)] == [0, 1]
+    assert "int8 exists" in capsys.readouterr().err
+    calibrated, image = Checkpoint.open(tmp_path / "int8"), texture(64, 96, 5)
+    expected = run_eagerly(InferenceGraph(Checkpoint.open(tiny_model), (64, 96)), image)
+    assert max(disagreement(open_backend(calibrated, "cpu", "int8").run(image), expected).values()) < 0.05
+    graph = export_onnx(calibrated, (64, 96), half=True)
+    assert [node.op_type for node in onnx.load_from_string(graph).graph.node].count("QuantizeLinear") == 3 * 4 + 1
+    assert build_engine(pytest.importorskip("tensorrt_rtx"), graph)
 
 
 def test_bench_times_each_stage_beside_the_peer(tiny_model, images, capsys, monkeypatch):

@@ -15,7 +15,7 @@ def frames(tmp_path_factory):
 @pytest.mark.parametrize("view", CONDITIONS)
 def test_every_view_differs_and_its_floor_is_where_its_camera_height_says(frames, view):
     name, seen = next(scored_samples(frames, view))
-    assert not np.array_equal(seen.image, frames.for_scoring(int(name)).image)
+    assert not np.array_equal(seen.image, frames.for_training(int(name), 1).image)
     if view == "near":
         assert 0.25 < np.nanmin(seen.depth) < 0.75
         return

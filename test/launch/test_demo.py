@@ -12,5 +12,6 @@ def test_the_demo_measures_and_saves(standard, tmp_path):
     done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.search(r"rate +[\d.]+ Hz\n +latency +\d+ ms", done.stdout)
+    assert re.search(r"lost +\d+ frames.*\n +memory +\d+ MB", done.stdout)
     assert cv2.imread(str(tmp_path / "overlay.png")).shape == (864, 1280, 3)
     assert 60000 < int(re.search(rb"element vertex (\d+)", (tmp_path / "points.ply").read_bytes())[1]) < 92750

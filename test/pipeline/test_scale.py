@@ -9,7 +9,7 @@ from support import Scene
 UP = Scene.pose(pitch=-0.4)  # sees no floor
 
 
-@pytest.mark.parametrize("scale", [0.75, 1.3])
+@pytest.mark.parametrize("scale", [0.75, 1.3, 2.0])
 @pytest.mark.parametrize("pose", [Scene.pose(), Scene.pose(height=0.3, pitch=0), Scene.pose(height=2, pitch=1.2)])
 def test_the_floor_corrects_the_scale(robot, pose, scale):
     found = robot.look(pose, scale, floor=True, after=None)
@@ -33,6 +33,11 @@ def test_the_scale_is_held_while_no_floor_is_in_view(robot, stabilise):
         assert found.scale.source == "held"
         assert np.median(robot.error(found)) == pytest.approx(1, abs=0.035)
     assert robot.look(UP, 1.3, floor=True, after=-20).scale.factor == 1  # a bag has looped
+
+
+def test_an_error_that_one_view_can_explain_is_not_held_for_the_others(robot):
+    assert robot.look(scale=1.06, floor=True).scale.factor < 0.97
+    assert robot.look(UP, floor=True, after=30).scale.factor == pytest.approx(1, abs=0.01)
 
 
 @pytest.mark.parametrize(("camera_height", "table_end"), [(1.3, 5.0), (2.6, 2.5)])

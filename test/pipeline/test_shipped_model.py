@@ -1,28 +1,31 @@
 """The shipped weights, on a real photograph that they were not trained on."""
 
 import numpy as np
+import pytest
 import torch
 
 from psd_perception.data.frame import Frame
 from psd_perception.geometry.floor import Floor
 from psd_perception.network.diffusion import affinity
+from psd_perception.pipeline.pipeline import Pipeline
 from psd_perception.runtime.checkpoint import Checkpoint
 from psd_perception.runtime.graph import load_network
 from psd_perception.training.recipe import load_recipe
 from support import MOTORCYCLE, ROOT, photograph
 
 
-def test_depth_follows_the_true_depth_and_the_floor_is_found(standard):
-    image, truth = photograph()
-    found = standard.run(Frame(image, MOTORCYCLE))
+@pytest.mark.parametrize("name", ["standard", "fast"])
+def test_depth_follows_the_true_depth_and_the_floor_is_found(name):
+    pipeline, (image, truth) = Pipeline.open(name, "cpu"), photograph()
+    found = pipeline.run(Frame(image, MOTORCYCLE))
     known = np.isfinite(truth)
     # No training frame shows a motorcycle, so its size is a guess until the floor settles it.
     assert 1 / 1.6 < np.median(found.depth[known] / truth[known]) < 1.6
-    anchored = standard.run(Frame(image, MOTORCYCLE, floor=Floor.from_mounting(1.08, 0.26)))
+    anchored = pipeline.run(Frame(image, MOTORCYCLE, floor=Floor.from_mounting(1.08, 0.26)))
     assert 0.85 < np.median(anchored.depth[known] / truth[known]) < 1.15
     assert np.corrcoef(found.depth[known], truth[known])[0, 1] > 0.8
     floor = np.s_[470:490, 250:500]
-    assert (found.labels[floor] == standard.spec.classes.index("floor") + 1).mean() > 0.8
+    assert (found.labels[floor] == pipeline.spec.classes.index("floor") + 1).mean() > 0.8
     assert found.normals[floor][..., 1].mean() < -0.85
 
 
@@ -39,6 +42,7 @@ def test_the_affinities_are_far_from_the_identity_and_follow_the_image(standard)
             assert own_weight.quantile(0.9) - own_weight.quantile(0.1) > 0.003
 
 
-def test_the_recipe_in_config_is_the_one_that_made_it():
-    stated = load_recipe(str(ROOT / "config/recipes/standard.yaml"))
-    assert load_recipe("standard") == stated
+@pytest.mark.parametrize("name", ["standard", "fast"])
+def test_the_recipe_in_config_is_the_one_that_made_it(name):
+    stated = load_recipe(str(ROOT / f"config/recipes/{name}.yaml"))
+    assert load_recipe(name) == stated

@@ -24,6 +24,22 @@ def test_noise_in_scale_shape_and_labels_is_steadied_on_a_moving_camera(robot):
     assert np.mean(wrong[12:]) < 0.04
 
 
+def test_a_slow_wander_of_the_networks_scale_is_taken_out(robot):
+    robot.scene.boxes = [[(2.5, -0.5, 0), (2.8, 0.3, 1.1)]]
+    wander = 0.1 * np.sin(np.arange(60) / 5)
+    poses = [Scene.pose(x=0.02 * step, y=0.015 * step) for step in range(60)]
+    left = [np.log(np.median(robot.error(robot.look(*view)))) for view in zip(poses, np.exp(wander), strict=True)]
+    assert np.std(left[30:]) < 0.3 * wander.std()
+
+
+def test_the_landmarks_never_take_the_scale_far_from_the_networks(robot):
+    for _ in range(20):
+        robot.look()
+    for _ in range(12):
+        found = robot.look(scale=0.5)
+    assert 1.1 < found.scale.factor < 1.26
+
+
 @pytest.mark.parametrize("step", [(0, 0.08, 0), (-0.1, 0, 0)])
 def test_a_thing_that_moves_is_not_smeared(robot, step):
     for index in range(8):

@@ -46,7 +46,7 @@ def reference():
 
 @pytest.fixture(scope="module")
 def fp16_onnx():
-    return export_onnx(Checkpoint.open("standard"), SHAPE, half=True)
+    return export_onnx(Checkpoint.open("standard").in_int8(False), SHAPE, half=True)
 
 
 def test_cpu_agrees_at_every_input_shape(standard):
@@ -121,6 +121,18 @@ def test_a_backend_can_give_the_encoders_features(tiny_model):
     expected = run_eagerly(InferenceGraph(checkpoint, (64, 96), features=True), image)["features"]
     assert features.shape == (384, 4, 6)
     np.testing.assert_allclose(features, expected, atol=0.15)
+
+
+@pytest.mark.parametrize(
+    ("precision", "suitable", "expected"),
+    [("auto", True, True), ("auto", False, False), ("float", True, False), ("int8", False, True)],
+)
+def test_int8_is_taken_where_it_suits_or_is_asked_for(precision, suitable, expected, monkeypatch, tiny_model):
+    monkeypatch.setattr(cpu.CpuBackend, "prefers_int8", lambda: suitable)
+    monkeypatch.setattr(cpu.CpuBackend, "_prepare", lambda *_: None)
+    assert ("INT8" in selection.open_backend(Checkpoint.open("standard"), "cpu", precision).describe()) == expected
+    with pytest.raises(PsdError, match="not calibrated for INT8"):
+        selection.open_backend(Checkpoint.open(tiny_model), "cpu", "int8")
 
 
 @pytest.mark.parametrize("name", ["cuda", "tensorrt"])

@@ -20,7 +20,7 @@ def test_images_that_wait_run_together_and_each_caller_gets_its_own():
         go_on.wait()
         return {"value": images[:, 0, 0, 0]}
 
-    batcher, futures = Batcher({(2, 2): run, (2, 4): run}, batch=3), []
+    batcher, futures = Batcher(lambda _: run, batch=3), []
     with ThreadPoolExecutor(4) as cameras:
         for value, width in enumerate([2, 2, 4, 2]):
             futures.append(cameras.submit(batcher.run, np.full((2, width, 3), value)))
@@ -32,7 +32,7 @@ def test_images_that_wait_run_together_and_each_caller_gets_its_own():
 
 
 def test_a_failure_reaches_the_caller_and_the_next_image_works():
-    batcher = Batcher({(1, 1): lambda images: {"inverse": [1 / int(images.sum())]}}, batch=1)
+    batcher = Batcher(lambda _: lambda images: {"inverse": [1 / int(images.sum())]}, batch=1)
     with pytest.raises(ZeroDivisionError):
         batcher.run(np.zeros((1, 1, 3)))
     assert batcher.run(np.ones((1, 1, 3))) == {"inverse": 1 / 3}

@@ -72,4 +72,4 @@ def test_a_full_disk_leaves_no_half_engine(engines, tmp_path, monkeypatch):
 def test_the_key_tells_weights_shapes_and_precisions_apart(tiny_model):
     tiny, standard = Checkpoint.open(tiny_model), Checkpoint.open("standard")
     graphs = [(tiny, (64, 96), False), (standard, (64, 96), False), (tiny, (96, 64), False), (tiny, (64, 96), True)]
-    assert len({str(graph_identity(*graph, features=False)) for graph in graphs}) == 4
+    assert len({str(graph_identity(*graph, features=False, batch=1)) for graph in graphs}) == 4

@@ -5,7 +5,7 @@ import logging
 import platform
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -14,9 +14,6 @@ import torch
 from torch import nn
 
 from psd_perception.data.frame import Frame
-from psd_perception.data.recording import Shot
-from psd_perception.data.sources.source import Unreadable
-from psd_perception.errors import PsdError
 from psd_perception.evaluation.speed.agreement import run_eagerly
 from psd_perception.evaluation.speed.literal_diffusion import LiteralDiffusion
 from psd_perception.evaluation.speed.peer import PEER_SHAPE, prepare_peer
@@ -27,6 +24,7 @@ from psd_perception.network.diffusion import PatternStructureDiffusion
 from psd_perception.pipeline.pipeline import NOMINAL_HFOV_DEG, Pipeline
 from psd_perception.runtime.backend import Backend
 from psd_perception.runtime.graph import InferenceGraph
+from psd_perception.runtime.int8 import quantise
 
 Rival = Callable[[], object]
 Result = TypeVar("Result")
@@ -44,19 +42,10 @@ NO_DIFFUSION, LITERAL = "  without its diffusion layers", "  with the literal eq
 log = logging.getLogger(__name__)
 
 
-def with_a_camera(frame: Frame) -> Frame:
+def _with_a_camera(frame: Frame) -> Frame:
     """Any lens will do for timing."""
     height, width = frame.image.shape[:2]
     return replace(frame, camera=frame.camera or Camera.from_fov(width, height, NOMINAL_HFOV_DEG))
-
-
-def take_frames(recording: Iterable[Shot | Unreadable]) -> list[Frame]:
-    frames = []
-    for shot in itertools.islice(recording, FRAMES_HELD):
-        if isinstance(shot, Unreadable):
-            raise PsdError(shot.cause)
-        frames.append(with_a_camera(shot.frame))
-    return frames
 
 
 def _with_other_diffusion(backend: Backend, image: np.ndarray, replacement: Callable[[Any], nn.Module]) -> Rival:
@@ -64,6 +53,7 @@ def _with_other_diffusion(backend: Backend, image: np.ndarray, replacement: Call
     for stage in list(graph.modules()):
         if isinstance(getattr(stage, "diffusion", None), PatternStructureDiffusion):
             stage.diffusion = replacement(stage.diffusion).eval()
+    quantise(graph.network, backend.checkpoint.input_peaks())
     return prepare_rival(backend.name, graph, graph.output_names, image)
 
 
@@ -78,8 +68,8 @@ def _rivals(pipeline: Pipeline, frame: Frame, extras: Collection[str]) -> dict[s
         rivals[LITERAL] = _with_other_diffusion(backend, image, LiteralDiffusion)
     rivals[EAGER] = lambda: run_eagerly(graph, image)
     if "peer" in extras:
-        rivals[PEER] = prepare_peer(backend.name, PEER_SHAPE, frame.image)
-        rivals[SMALL_PEER] = prepare_peer(backend.name, shape, frame.image)
+        rivals[PEER] = prepare_peer(backend, PEER_SHAPE, frame.image)
+        rivals[SMALL_PEER] = prepare_peer(backend, shape, frame.image)
     return rivals
 
 
@@ -96,6 +86,7 @@ def _ratios(ms: dict[str, float]) -> dict[str, float]:
 
 def benchmark(pipeline: Pipeline, frames: list[Frame], rounds: int, extras: Collection[str]) -> dict[str, Any]:
     """`extras` are any of peer, diffusion and startup."""
+    frames = [_with_a_camera(frame) for frame in frames]
     backend, rivals = pipeline.backend, _rivals(pipeline, frames[0], extras)
     network_camera, (height, width) = pipeline.infer(frames[0]).view.network_camera, frames[0].image.shape[:2]
     times: dict[str, list[float]] = defaultdict(list)
@@ -132,7 +123,7 @@ def benchmark(pipeline: Pipeline, frames: list[Frame], rounds: int, extras: Coll
     return {
         "format_version": REPORT_VERSION,
         "model": backend.checkpoint.path.stem,
-        "backend": f"{backend.name}: {backend.probe()}",
+        "backend": backend.describe(),
         "versions": f"Python {platform.python_version()}, torch {torch.__version__}, NumPy {np.__version__}",
         "image": f"{width}x{height}",
         "network_input": f"{network_camera.width}x{network_camera.height}",

@@ -10,6 +10,8 @@ from torch import Tensor, nn
 
 from psd_perception.evaluation.speed.rival import prepare_rival
 from psd_perception.network.spec import Shape
+from psd_perception.runtime.backend import Backend
+from psd_perception.runtime.int8 import calibrate, quantise
 
 PEER_SHAPE = (518, 686)  # what its own preprocessing makes of a 640x480 image
 PATCH = 14
@@ -35,9 +37,12 @@ class DepthAnything(nn.Module):
         return {"depth": self.model(images.to(self.dtype).permute(0, 3, 1, 2) / 255).predicted_depth.float()}
 
 
-def prepare_peer(backend: str, shape: Shape, image: np.ndarray) -> Callable[[], object]:
+def prepare_peer(backend: Backend, shape: Shape, image: np.ndarray) -> Callable[[], object]:
     """Returns a function that runs the peer once, with the runtime and precision of that backend."""
     height, width = (round(side / PATCH) * PATCH for side in shape)
     log.info("preparing Depth Anything V2 Small at %dx%d", width, height)
-    peer = DepthAnything((height, width), half=backend != "cpu")
-    return prepare_rival(backend, peer, ["depth"], cv2.resize(image, (width, height)))
+    peer = DepthAnything((height, width), half=backend.name != "cpu")
+    image = cv2.resize(image, (width, height))
+    if backend.checkpoint.int8:
+        quantise(peer, calibrate(peer, [image]))
+    return prepare_rival(backend.name, peer, ["depth"], image)

@@ -15,7 +15,8 @@ FRAMES = 30
 
 def measure_startup(backend: Backend, width: int, height: int) -> dict[str, float]:
     """Seconds from starting Python to the first results, with an empty cache and again with a full one."""
-    command = [sys.executable, "-m", __name__, str(backend.checkpoint.path), backend.name, str(width), str(height)]
+    command = [sys.executable, "-m", __name__, str(backend.checkpoint.path), backend.name]
+    command += ["int8" if backend.checkpoint.int8 else "float", str(width), str(height)]
     figures: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as cache:
         environment = {"PSD_CACHE_DIR": cache, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
@@ -29,14 +30,15 @@ def measure_startup(backend: Backend, width: int, height: int) -> dict[str, floa
     return figures
 
 
-def _start_and_run(model: str, backend: str, width: str, height: str) -> None:
+def _start_and_run(model: str, backend: str, precision: str, width: str, height: str) -> None:
     import numpy as np
 
     from psd_perception.data.frame import Frame
     from psd_perception.geometry.camera import Camera
     from psd_perception.pipeline.pipeline import NOMINAL_HFOV_DEG, Pipeline
 
-    pipeline, camera = Pipeline.open(model, backend), Camera.from_fov(int(width), int(height), NOMINAL_HFOV_DEG)
+    pipeline = Pipeline.open(model, backend, precision)
+    camera = Camera.from_fov(int(width), int(height), NOMINAL_HFOV_DEG)
     image = np.random.default_rng(0).integers(0, 256, (camera.height, camera.width, 3), np.uint8)
     for number in range(FRAMES):
         found = pipeline.run(Frame(image, camera, (number + 1) * 10**8))

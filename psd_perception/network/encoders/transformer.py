@@ -24,7 +24,6 @@ class TransformerEncoder(Encoder):
         depth, width = len(self.transformer.blocks), self.transformer.embed_dim
         self.taps = (depth // 2 - 1, depth * 3 // 4 - 1, depth - 1)
         self.tap_norms = nn.ModuleList(nn.LayerNorm(width) for _ in self.taps[:-1])
-        self.context = nn.Linear(width, width)
         self.to_middle = nn.Linear(2 * width, 4 * MIDDLE_CHANNELS)
         # Patches are too coarse to place an edge, so a shallow branch reads the pixels too.
         self.detail = nn.Sequential(
@@ -63,8 +62,7 @@ class TransformerEncoder(Encoder):
         def as_map(x: Tensor) -> Tensor:
             return x[:, 1:].unflatten(1, grid).permute(0, 3, 1, 2)
 
-        # The class token sums up the scene, which is where the metric scale shows.
-        coarse = as_map(torch.cat([late, last + self.context(last[:, :1])], -1))
+        coarse = as_map(torch.cat([late, last], -1))
         middle = F.pixel_shuffle(as_map(self.to_middle(torch.cat([early, late], -1))), 2)
         fine = self.detail(image)
         return [coarse, torch.cat([middle, self.detail_middle(fine)], 1), fine]

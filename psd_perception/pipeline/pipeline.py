@@ -12,6 +12,7 @@ from psd_perception.errors import PsdError
 from psd_perception.geometry.camera import Camera
 from psd_perception.network.spec import NetworkSpec
 from psd_perception.pipeline.anchors import Anchor, floor_anchor, range_anchor
+from psd_perception.pipeline.blas import one_blas_thread
 from psd_perception.pipeline.blindness import blindness
 from psd_perception.pipeline.estimate import Estimate
 from psd_perception.pipeline.landmarks import Landmarks
@@ -66,6 +67,7 @@ class Pipeline:
         estimate = Estimate.from_outputs(outputs, view, self.spec)
         return Perception(frame, self.spec, settings, view, network_input, estimate, blindness(frame.image))
 
+    @one_blas_thread()
     def refine(self, inferred: Perception) -> Perception:
         """Corrects the scale from what the robot knows, and steadies the result with the frames before."""
         frame, estimate, warning = inferred.frame, inferred.estimate, inferred.warning

@@ -47,10 +47,12 @@ def tiny_model(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def standard():
-    """The shipped model's pipeline."""
+    """The shipped model's pipeline, with every engine built, so that no node under test has to."""
     from psd_perception.pipeline.pipeline import Pipeline
 
-    return Pipeline.open("standard", "cpu")
+    pipeline = Pipeline.open("standard", "cpu")
+    pipeline.backend.prepare(*pipeline.spec.input_shapes)
+    return pipeline
 
 
 @pytest.fixture

@@ -78,6 +78,6 @@ def run(options: argparse.Namespace) -> int:
         _write_calibrated(checkpoint, options)
     else:
         backend = open_backend(checkpoint, options.backend, options.precision)
-        backend.prepare_every_shape()
+        backend.prepare(*checkpoint.spec.input_shapes)
         print(f"{options.model} is ready on backend {backend.name}; engines are kept in {cache_folder()}")
     return 0

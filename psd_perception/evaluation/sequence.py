@@ -17,7 +17,7 @@ from psd_perception.evaluation.metrics import Figures, Means, depth_errors
 from psd_perception.evaluation.outcome import Outcome
 from psd_perception.evaluation.steadiness import Steadiness
 from psd_perception.pipeline.perception import Perception
-from psd_perception.pipeline.pipeline import Pipeline
+from psd_perception.pipeline.pipeline import Pipeline, view_of
 
 CAUSES_KEPT = 10
 MAP_COLUMNS = 160
@@ -81,8 +81,6 @@ def evaluate_sequence(pipeline: Pipeline, recording: Recording, truths: TruthRea
             skipped += 1
             outcome.skipped += [shot.cause][: CAUSES_KEPT - len(outcome.skipped)]
             continue
-        if first_ns is None:
-            pipeline.infer(shot.frame)  # may build an engine, which must not count as latency
         single, found, latency_ms = _run_timed(pipeline, shot)
         truth = truths.read(shot, found.view.output_camera)
         figures, single_figures = whole.add(found, truth), alone.add(single, truth)
@@ -127,6 +125,8 @@ def _run_timed(pipeline: Pipeline, shot: Shot) -> tuple[Perception, Perception, 
     """The single frame's result, the pipeline's, and the milliseconds from the image to depth, labels and points."""
     if not shot.frame.camera:
         raise PsdError("the recording has no intrinsics; give --calibration, --hfov-deg or --info-topic")
+    seen_by = view_of(shot.frame, pipeline.spec, pipeline.settings.max_width).network_camera
+    pipeline.backend.prepare((seen_by.height, seen_by.width))  # a build must not count as latency
     started = time.perf_counter()
     single = pipeline.infer(shot.frame)
     found = pipeline.refine(single)

@@ -46,7 +46,7 @@ def _run(cameras: list[PerceptionNode], checkpoint: Checkpoint, settings: Percep
         for camera in cameras:
             running.callback(camera.close)
         backend = open_backend(checkpoint, settings.backend, settings.precision, cameras=len(cameras))
-        backend.prepare_every_shape()
+        backend.prepare(*checkpoint.spec.input_shapes)
         for camera in cameras:
             camera.start(backend)
         threading.Event().wait()  # for a signal

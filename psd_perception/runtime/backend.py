@@ -28,16 +28,16 @@ class Backend(ABC):
     def __init__(self, checkpoint: Checkpoint, features: bool = False, cameras: int = 1) -> None:
         self.checkpoint, self.features = checkpoint, features
         self.batch = cameras if self.takes_batches else 1
-        self._runner_for = cache(self._prepare_or_explain)
+        self._runner_for = cache(self._runner_or_error)
         self._batcher = Batcher(self._runner_for, self.batch)
         self._runner_for(checkpoint.spec.input_shapes[0])
 
-    def prepare_every_shape(self) -> None:
-        """For a live camera, whose frames cannot wait for a build."""
-        for shape in self.checkpoint.spec.input_shapes:
+    def prepare(self, *shapes: Shape) -> None:
+        """Now, for frames that cannot wait for a build."""
+        for shape in shapes:
             self._runner_for(shape)
 
-    def _prepare_or_explain(self, shape: Shape) -> Runner:
+    def _runner_or_error(self, shape: Shape) -> Runner:
         try:
             return self._prepare(shape)
         except RuntimeError as error:

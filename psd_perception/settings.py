@@ -18,7 +18,7 @@ def describe_unknown(name: str, known: Iterable[str], kind: str = "setting") -> 
     return f"unknown {kind} '{name}'" + (f"; did you mean '{nearest[0]}'?" if nearest else "")
 
 
-def parse_yaml(text: str, origin: str) -> Any:
+def parse_yaml(text: str | bytes, origin: str) -> Any:
     try:
         return yaml.safe_load(text)
     except yaml.YAMLError as error:
@@ -26,10 +26,11 @@ def parse_yaml(text: str, origin: str) -> Any:
 
 
 def read_yaml(path: Path) -> Any:
+    failure = f"cannot read {path}"
     try:
-        return yaml.safe_load(path.read_bytes())
-    except (OSError, yaml.YAMLError) as error:
-        raise PsdError(f"cannot read {path}: {error}") from error
+        return parse_yaml(path.read_bytes(), failure)
+    except OSError as error:
+        raise PsdError(f"{failure}: {error}") from error
 
 
 class Settings(pydantic.BaseModel):

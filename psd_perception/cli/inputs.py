@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from psd_perception.cli.options import assignment
+from psd_perception.cli.options import add_set_option
 from psd_perception.errors import PsdError
 
 if TYPE_CHECKING:
@@ -56,14 +56,7 @@ def add_pipeline_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--camera-pitch", type=float, metavar="RAD", help="how far the camera looks down")
     group.add_argument("--base-frame", help="take the camera's height and tilt from a bag's TF instead")
     group.add_argument("--range-topic", default="", help="a bag's LaserScan or cloud of true points, for scale")
-    group.add_argument(
-        "--set",
-        type=assignment,
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="any other of the node's pipeline parameters, such as cloud_stride=1",
-    )
+    add_set_option(group, "any other of the node's pipeline parameters, such as cloud_stride=1")
 
 
 def pipeline_settings(options: argparse.Namespace) -> "PipelineSettings":

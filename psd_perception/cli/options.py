@@ -20,7 +20,11 @@ def positive_int(text: str) -> int:
     return int(text)
 
 
-def assignment(text: str) -> tuple[str, str]:
+def add_set_option(options: argparse._ActionsContainer, description: str) -> None:
+    options.add_argument("--set", type=_assignment, action="append", default=[], metavar="NAME=VALUE", help=description)
+
+
+def _assignment(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"'{text}' is not NAME=VALUE")

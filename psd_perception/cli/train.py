@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from psd_perception.cli.inputs import add_camera_options, open_intrinsics, open_recording
-from psd_perception.cli.options import assignment
+from psd_perception.cli.options import add_set_option
 from psd_perception.errors import PsdError, naming
 
 if TYPE_CHECKING:
@@ -23,14 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets model.safetensors and the curves")
     parser.add_argument("--start", metavar="MODEL", help="go on from this model, whatever the recipe starts from")
-    parser.add_argument(
-        "--set",
-        type=assignment,
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="change one of the recipe's settings, such as schedule.minutes=20",
-    )
+    add_set_option(parser, "change one of the recipe's settings, such as schedule.minutes=20")
     parser.add_argument(
         "--precision",
         choices=["bf16", "fp16", "fp32"],

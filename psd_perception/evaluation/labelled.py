@@ -39,12 +39,13 @@ def evaluate_labelled(pipeline: Pipeline, samples: Iterable[tuple[str, Sample]])
             if truth.up is not None and truth.camera_height:
                 floor = Floor(truth.up, truth.camera_height)
                 on_floor = pipeline.refine(replace(found, frame=replace(found.frame, floor=floor)))
-                scan_line = truth.camera.points(truth.depth)[truth.camera.height // 2, 1::SCAN_STRIDE]
+                points = truth.camera.points(truth.depth)
+                scan_line = points[truth.camera.height // 2, 1::SCAN_STRIDE]
                 on_scan = pipeline.refine(replace(found, frame=replace(found.frame, ranges=scan_line)))
                 versions = {"best": found.depth / errors["scale"], "floor": on_floor.depth, "scan": on_scan.depth}
                 gaps.add({"raw": errors["abs_rel"]})
                 gaps.add({key: depth_errors(x, truth.depth)["abs_rel"] for key, x in versions.items()})
-                _score_obstacles(on_floor, truth, floor, means)
+                _score_obstacles(on_floor, truth, points, floor, means)
     if not frames:
         raise PsdError("no frame can give this view; a low one needs frames with a camera height")
     summary, outcome.class_iou = confusion.figures()
@@ -62,13 +63,12 @@ def _confident_rmse(found: Perception, truth: Sample) -> float:
     return depth_errors(found.depth[scored][kept], truth.depth[scored][kept])["rmse"]
 
 
-def _score_obstacles(found: Perception, truth: Sample, floor: Floor, means: Means) -> None:
+def _score_obstacles(found: Perception, truth: Sample, points: np.ndarray, floor: Floor, means: Means) -> None:
     """Compares the scan with one made from the true depth, bearing by bearing, where there is true depth."""
     known = np.isfinite(truth.depth)
     seen = cv2.resize(found.view.to_network(np.dstack([known.view(np.uint8)] * 3))[..., 0], None, fx=0.5, fy=0.5) == 1
     scan = replace(found, estimate=replace(found.estimate, visible=seen)).scan
 
-    points = truth.camera.points(truth.depth)
     points, is_floor = points[known], truth.labels[known] == found.estimate.floor_label
     (bearings, ranges), heights = bearings_and_ranges(points, floor), floor.heights(points)
     bins, count = bearings - round(scan.angle_min / BEARING_STEP), len(scan.ranges)

@@ -1,6 +1,7 @@
 """Training batches. Each is a pure function of the seed and its number, so a run resumes exactly."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 
 import cv2
@@ -30,7 +31,7 @@ def canonical_targets(sample: Sample, canonical_focal: float) -> Batch:
     return {
         "image": torch.from_numpy(sample.image),
         "depth": torch.from_numpy(log_depth)[None],
-        "labels": torch.from_numpy(sample.labels).long(),
+        "labels": torch.from_numpy(sample.labels),
         "normals": torch.from_numpy(normals).permute(2, 0, 1),
     }
 
@@ -57,9 +58,10 @@ class Batches(Dataset[Batch]):
 
     def class_weights(self) -> Tensor:
         """Weights that lift the rare classes, gently enough to keep their precision."""
-        counts = np.zeros(256)
-        for position in range(0, len(self._frames), max(1, len(self._frames) // CACHED_SAMPLES)):
-            counts += np.bincount(self._sample(position).labels.ravel(), minlength=256)
+        positions = range(0, len(self._frames), max(1, len(self._frames) // CACHED_SAMPLES))
+        with ThreadPoolExecutor() as readers:
+            samples = readers.map(self._sample, positions)
+            counts = np.sum([np.bincount(sample.labels.ravel(), minlength=256) for sample in samples], 0)
         shares = counts[1 : len(self.recipe.network.classes) + 1] / max(counts[1:].sum(), 1)
         return torch.from_numpy((shares + 1e-3) ** -self.recipe.losses.class_balance).float()
 

@@ -22,6 +22,7 @@ from psd_perception.training.monitor import Monitor
 from psd_perception.training.optimiser import make_optimiser, set_rates
 from psd_perception.training.recipe import Recipe
 from psd_perception.training.state import STATE_FILE, Progress, load_state, save_state
+from psd_perception.training.teaching import Student, Teacher, mix_images
 
 SAVE_EVERY_SECONDS = 120
 GRADIENT_NORM_LIMIT = 5.0
@@ -43,15 +44,18 @@ def train(
     torch.manual_seed(schedule.seed)
     resuming = state_path.exists()
     network = build_network(recipe.network) if resuming else initial_network(recipe)
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = make_optimiser(network, schedule)
-    progress = load_state(state_path, recipe, network, optimiser) if resuming else Progress()
+    teacher = Teacher(recipe.teaching, recipe, device) if recipe.teaching else None
+    student = Student(network, teacher)
+    student.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimiser = make_optimiser(student, schedule)
+    progress = load_state(state_path, recipe, student, optimiser) if resuming else Progress()
     keeper = None if all(each.has_labels for each in data_sets) else label_keeper(recipe)
     batches = Batches(data_sets, recipe, accelerator.process_index, accelerator.num_processes)
     class_weights = batches.class_weights().to(device)
-    loader = DataLoader(batches, None, sampler=itertools.count(progress.step), num_workers=workers)
+    numbers = itertools.count(progress.step)
+    loader = DataLoader(batches, None, sampler=numbers, num_workers=workers, pin_memory=device.type == "cuda")
     batch_norms = [module for module in network.modules() if isinstance(module, torch.nn.BatchNorm2d)]
-    model, stepper = accelerator.prepare(network, optimiser)
+    model, stepper = accelerator.prepare(student, optimiser)
 
     with Monitor(folder, recipe, progress, silent=not first) as monitor:
         saved_at, stepped_at = progress.seconds, time.monotonic()
@@ -62,18 +66,25 @@ def train(
             for norm in batch_norms:
                 norm.train(done < schedule.freeze_statistics_at)
             torch.manual_seed(hash((schedule.seed, progress.step, accelerator.process_index)))
-            batch = {name: value.to(device) for name, value in batch.items()}
-            scales = model(batch["image"])
+            batch = {name: value.to(device, non_blocking=True) for name, value in batch.items()}
+            if teacher:
+                batch = mix_images(batch, teacher.teaching.mixed_share)
+                # First, so that a GPU is busy with it while the student's many small steps are queued.
+                with accelerator.autocast():
+                    answer = teacher.answer(batch["image"])
+            scales, guessed_features = model(batch["image"])
             losses = task_losses(scales, batch, recipe, class_weights)
+            if teacher:
+                losses |= teacher.losses(scales[-1], guessed_features, answer)
             if keeper:
                 with accelerator.autocast():
                     before = keeper.to(device)(batch["image"])
                 losses["label_drift"] = LABEL_DRIFT_WEIGHT * label_drift(scales, before, batch)
             total = torch.stack(list(losses.values())).sum()
+            accelerator.backward(total)
             if not total.isfinite():
                 raise PsdError(f"the loss is not finite at step {progress.step}; lower the learning rates")
-            accelerator.backward(total)
-            accelerator.clip_grad_norm_(network.parameters(), GRADIENT_NORM_LIMIT)
+            accelerator.clip_grad_norm_(student.parameters(), GRADIENT_NORM_LIMIT)
             stepper.step()
             stepper.zero_grad()
 
@@ -83,10 +94,10 @@ def train(
             progress, stepped_at = Progress(progress.step + 1, progress.seconds + seconds), now
             monitor.record(progress, losses, batch, scales[-1])
             if first and progress.seconds - saved_at > SAVE_EVERY_SECONDS:
-                save_state(state_path, recipe, network, optimiser, progress)
+                save_state(state_path, recipe, student, optimiser, progress)
                 saved_at = progress.seconds
     accelerator.end_training()
     if not first:
         return None
-    save_state(state_path, recipe, network, optimiser, progress)
+    save_state(state_path, recipe, student, optimiser, progress)
     return network.cpu(), progress

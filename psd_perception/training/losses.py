@@ -67,7 +67,7 @@ def label_loss(logits: Tensor, truth: Tensor, class_weights: Tensor, dice_weight
     batch, classes, height, width = logits.shape
     # Each cell's target is the histogram of the labels that it covers.
     cell = truth.shape[-1] // width
-    members = truth.view(batch, height, cell, width, cell).transpose(2, 3).reshape(-1, cell * cell)
+    members = truth.long().view(batch, height, cell, width, cell).transpose(2, 3).reshape(-1, cell * cell)
     counts = logits.new_zeros(len(members), classes + 1).scatter_add_(1, members, logits.new_ones(members.shape))
     target = counts[:, 1:] / cell**2
     log_shares = logits.permute(0, 2, 3, 1).reshape(-1, classes).log_softmax(1)
@@ -118,8 +118,13 @@ def task_losses(scales: list[Prediction], batch: Batch, recipe: Recipe, class_we
     return losses
 
 
+def label_divergence(logits: Tensor, target_logits: Tensor) -> Tensor:
+    """Each frame's mean Kullback-Leibler divergence."""
+    own, target = logits.log_softmax(1), target_logits.log_softmax(1)
+    return F.kl_div(own, target, reduction="none", log_target=True).sum(1).mean((1, 2))
+
+
 def label_drift(scales: list[Prediction], before: list[Prediction], batch: Batch) -> Tensor:
     """How far the labels have moved from an earlier model's, in the frames that have none of their own."""
-    now, then = (each[-1]["labels"].log_softmax(1) for each in (scales, before))
-    divergence = F.kl_div(now, then, reduction="none", log_target=True).sum(1).mean((1, 2))
+    divergence = label_divergence(scales[-1]["labels"], before[-1]["labels"])
     return _masked_mean(divergence, batch["labels"].flatten(1).amax(1) == 0)

@@ -2,23 +2,23 @@
 
 import torch
 
-from psd_perception.network.network import Network
 from psd_perception.training.recipe import RateStep, Schedule
+from psd_perception.training.teaching import Student
 
 WARM_UP_SHARE = 0.025
 SGD_MOMENTUM = 0.9
 
 
-def make_optimiser(network: Network, schedule: Schedule) -> torch.optim.Optimizer:
+def make_optimiser(student: Student, schedule: Schedule) -> torch.optim.Optimizer:
     """Each pretrained layer learns more slowly than the one above it."""
     rates = {}
-    layers = network.encoder.layers()
+    layers = student.network.encoder.layers()
     for index, layer in enumerate(layers):
         for parameter in layer:
             parameter.requires_grad_(index >= schedule.frozen_layers)
             rates[parameter] = schedule.encoder_learning_rate * schedule.layer_decay ** (len(layers) - 1 - index)
     members: dict[tuple[float, float, bool], list[torch.nn.Parameter]] = {}
-    for name, parameter in network.named_parameters():
+    for name, parameter in student.named_parameters():
         if parameter.requires_grad:
             decay = schedule.weight_decay if parameter.ndim > 1 and "diffusion" not in name else 0.0
             key = (rates.get(parameter, schedule.learning_rate), decay, parameter in rates)

@@ -39,6 +39,14 @@ class Losses(Settings):
     dice: NonNegativeFloat = 0.75
 
 
+class Teaching(Settings):
+    model: str  # the teacher, with the same tasks and classes
+    # The weights of the losses against its answers. Those against the truth have 1.
+    predictions: NonNegativeFloat = 1.0
+    features: NonNegativeFloat = 8.0
+    mixed_share: float = Field(0.5, ge=0, le=1)  # of each batch
+
+
 class RateStep(Settings):
     """From the share `at` of the run on, the learning rates are multiplied by these."""
 
@@ -76,6 +84,7 @@ class Recipe(Settings):
     network: NetworkSpec
     augmentation: Augmentation = Augmentation()
     losses: Losses = Losses()
+    teaching: Teaching | None = None
     schedule: Schedule = Schedule()
 
 

@@ -28,9 +28,9 @@ class Progress:
 
 
 def save_state(
-    path: Path, recipe: Recipe, network: torch.nn.Module, optimiser: torch.optim.Optimizer, progress: Progress
+    path: Path, recipe: Recipe, student: torch.nn.Module, optimiser: torch.optim.Optimizer, progress: Progress
 ) -> None:
-    tensors = {f"network/{name}": value for name, value in network.state_dict().items()}
+    tensors = {name.replace(".", "/", 1): value for name, value in student.state_dict().items()}
     for index, moments in optimiser.state_dict()["state"].items():
         tensors |= {f"optimiser/{index}/{name}": value for name, value in moments.items()}
     metadata = {
@@ -42,7 +42,7 @@ def save_state(
     write_atomically(path, safetensors.torch.save({k: v.contiguous() for k, v in tensors.items()}, metadata))
 
 
-def load_state(path: Path, recipe: Recipe, network: torch.nn.Module, optimiser: torch.optim.Optimizer) -> Progress:
+def load_state(path: Path, recipe: Recipe, student: torch.nn.Module, optimiser: torch.optim.Optimizer) -> Progress:
     try:
         with safetensors.safe_open(path, "pt") as file:
             metadata, tensors = file.metadata() or {}, {name: file.get_tensor(name) for name in file.offset_keys()}
@@ -59,12 +59,12 @@ def load_state(path: Path, recipe: Recipe, network: torch.nn.Module, optimiser: 
     parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
     for key, value in tensors.items():
         match key.split("/"):
-            case ["network", name]:
-                weights[name] = value
+            case [module, name]:
+                weights[f"{module}.{name}"] = value
             case ["optimiser", index, name]:
                 # The fused optimiser walks raw memory, so a moment must be laid out as its parameter is.
                 laid_out = torch.empty_like(parameters[int(index)]).copy_(value) if value.ndim else value
                 moments[int(index)][name] = laid_out
-    network.load_state_dict(weights)
+    student.load_state_dict(weights)
     optimiser.load_state_dict({"state": moments, "param_groups": optimiser.state_dict()["param_groups"]})
     return Progress(int(metadata["step"]), float(metadata["seconds"]))

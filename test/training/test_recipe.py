@@ -5,6 +5,7 @@ from psd_perception.errors import PsdError
 from psd_perception.network.building import build_network
 from psd_perception.training.optimiser import make_optimiser, set_rates
 from psd_perception.training.recipe import load_recipe
+from psd_perception.training.teaching import Student
 from support import ROOT
 
 RECIPES = ROOT / "config/recipes"
@@ -44,7 +45,7 @@ def test_a_bad_recipe_is_refused_by_name(text, cause, tmp_path):
 
 def test_the_psd_papers_rates():
     recipe = load_recipe(str(RECIPES / "psd_resnet18.yaml"))
-    optimiser = make_optimiser(build_network(recipe.network), recipe.schedule)
+    optimiser = make_optimiser(Student(build_network(recipe.network), None), recipe.schedule)
     assert isinstance(optimiser, torch.optim.SGD)
     for done, rates in ((0.5, [1e-4, 1e-2]), (0.7, [1e-5, 1e-2])):
         set_rates(optimiser, recipe.schedule, done)

@@ -58,6 +58,16 @@ def test_training_learns_every_task(data, trained):
     assert (losses(load_network(trained)) < 0.7 * losses(untrained)).all()
 
 
+def test_a_student_learns_from_its_teacher_where_there_is_no_truth(data, trained, tmp_path):
+    teaching = ["--set", f"teaching={{model: {trained.path}, mixed_share: 1}}"]
+    assert main(command(data, tmp_path / "run", 40, learning_rate=0.005, seed=1) + teaching) == 0
+    events = EventAccumulator(str(tmp_path / "run")).Reload()
+    assert not any(event.value for event in events.Scalars("loss/labels"))
+    for name in ("depth", "labels", "normals", "features"):
+        losses = [event.value for event in events.Scalars(f"loss/taught_{name}")]
+        assert np.mean(losses[-8:]) < 0.9 * np.mean(losses[:8]), name
+
+
 def test_a_run_keeps_its_settings_curves_and_pictures(trained):
     assert trained.training["steps"] == 120
     assert load_recipe(str(trained.path.with_name("resolved.yaml"))) == Recipe.parse(trained.recipe, "model")

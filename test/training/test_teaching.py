@@ -1,0 +1,37 @@
+import math
+
+import pytest
+import torch
+
+from psd_perception.data.sets.nyuv2 import Nyuv2Folder
+from psd_perception.errors import PsdError
+from psd_perception.training.batches import Batches
+from psd_perception.training.recipe import Recipe, Teaching
+from psd_perception.training.teaching import Teacher, mix_images
+from support import TINY_NETWORK, write_nyuv2
+
+
+def teacher_for(model, **changes):
+    return Teacher(Teaching(model=str(model)), Recipe(network={**TINY_NETWORK, **changes}), torch.device("cpu"))
+
+
+def test_mixed_images_lose_their_truth_and_the_others_keep_it(tmp_path):
+    batch = Batches([Nyuv2Folder(write_nyuv2(tmp_path), "train")], Recipe(network=TINY_NETWORK))[0]
+    torch.manual_seed(0)
+    mixed = mix_images(batch, 0.5)
+    for name in batch:
+        torch.testing.assert_close(mixed[name][:2], batch[name][:2], equal_nan=True)
+    assert (mixed["image"][2:] != batch["image"][2:]).flatten(1).any(1).all()
+    assert mixed["depth"][2:].isnan().all() and mixed["normals"][2:].isnan().all() and not mixed["labels"][2:].any()
+
+
+def test_a_teacher_answers_for_the_students_canonical_camera(tiny_model):
+    images = torch.randint(256, (1, 64, 96, 3), dtype=torch.uint8)
+    same, longer = (teacher_for(tiny_model, canonical_focal=focal).answer(images)[0] for focal in (78, 156))
+    torch.testing.assert_close(longer["depth"], same["depth"] + math.log(2))
+    torch.testing.assert_close(longer["normals"], same["normals"] * torch.tensor([2, 2, 1])[:, None, None])
+
+
+def test_a_teacher_with_other_classes_is_refused(tiny_model):
+    with pytest.raises(PsdError, match=r"differ in network\.classes"):
+        teacher_for(tiny_model, classes=["floor", "wall", "box"])

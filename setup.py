@@ -21,7 +21,9 @@ setup(
     license=MANIFEST.findtext("license"),
     python_requires=">=3.10",
     packages=find_packages(include=["psd_perception*"], exclude=["psd_perception.ros"]),
-    package_data={"psd_perception": ["py.typed", "models/*.safetensors", "evaluation/*.html"]},
+    package_data={
+        "psd_perception": ["py.typed", "models/*.safetensors", "models/scene/*.safetensors", "evaluation/*.html"]
+    },
     install_requires=requirements("runtime"),
     extras_require={group: requirements(group) for group in ("train", "bench", "eval", "slam")},
     entry_points={"console_scripts": ["psd = psd_perception.cli.main:main"]},

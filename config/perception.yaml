@@ -34,3 +34,10 @@
     obstacle_max_range: 3.5
     scan_margin: 1.0
     voxel_size: 0.05
+
+    # The room and its furniture: see docs/scene.md.
+    scene: false
+    scene_model: ""
+    scene_rate: 1.0
+    scene_frame: ""
+    scene_detections_topic: ""

@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Checks each backend that this machine has against FP32 torch on the CPU, and times it beside its rivals.
 
-It runs from a bare checkout, with no ROS and no download. It needs torch, timm, OpenCV, Pillow, pydantic, PyYAML and
-safetensors, and transformers for the peer. The exit status is 1 if a backend disagrees or fails, or if none is present.
+It runs from a bare checkout, with no ROS and no download. It needs torch, timm, OpenCV, Pillow, pydantic, PyYAML,
+safetensors and threadpoolctl, and transformers for the peer. The exit status is 1 if a backend disagrees or fails, or
+if none is present.
 """
 
 import argparse
@@ -22,6 +23,7 @@ from psd_perception.runtime import selection  # noqa: E402
 from psd_perception.runtime.graph import InferenceGraph  # noqa: E402
 
 LARGEST_DISAGREEMENT = 0.05
+COLUMNS = {"network": benchmark.NETWORK, "eager": benchmark.EAGER, "peer": benchmark.PEER, "pipeline": benchmark.WHOLE}
 
 
 def read_frames(path: Path | None) -> list[Frame]:
@@ -42,7 +44,7 @@ def check(model: str, backend: str, frames: list[Frame], options: argparse.Names
         worst = max(worst, *agreement.disagreement(pipeline.backend.run(image), expected).values())
     report = benchmark.benchmark(pipeline, frames, options.rounds, [] if options.no_peer else ["peer"])
     medians = {name: times["median"] for name, times in report["milliseconds"].items()}
-    times = (medians.get(name, float("nan")) for name in (benchmark.NETWORK, benchmark.EAGER, benchmark.PEER))
+    times = (medians.get(name, float("nan")) for name in COLUMNS.values())
     verdict = "agrees" if worst < LARGEST_DISAGREEMENT else "DISAGREES"
     print(f"{Path(model).stem:<10}{backend:<10}{verdict:<10}{worst:>8.4f}" + "".join(f"{ms:>12.2f}" for ms in times))
     return worst < LARGEST_DISAGREEMENT
@@ -52,7 +54,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("images", nargs="?", type=Path, help="an image or a folder (the README's photograph)")
     parser.add_argument("--models", nargs="+", default=["standard", "fast"])
-    parser.add_argument("--backends", nargs="+", default=["tensorrt", "cuda"], choices=list(selection.BACKENDS))
+    parser.add_argument(
+        "--backends", nargs="+", default=["tensorrt", "cuda", "compiled"], choices=list(selection.BACKENDS)
+    )
     parser.add_argument("--precision", default="auto", choices=["auto", "int8", "float"])
     parser.add_argument("--rounds", type=int, default=50)
     parser.add_argument("--no-peer", action="store_true", help="leave out Depth Anything")
@@ -67,7 +71,7 @@ def main() -> int:
     if not present:
         return 1
     frames = read_frames(options.images)
-    print(f"\n{'':<30}{'worst':>8}{'network ms':>12}{'eager ms':>12}{'peer ms':>12}")
+    print(f"\n{'':<30}{'worst':>8}" + "".join(f"{name:>9} ms" for name in COLUMNS))
     verdicts = [check(model, name, frames, options) for model in options.models for name in present]
     return int(not all(verdicts))
 

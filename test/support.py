@@ -24,6 +24,10 @@ TINY_NETWORK = {
     "classes": ["wall", "floor", "box"],
     "floor_class": "floor",
 }
+TINY_SCENE = {
+    "kinds": {"box": {"size": [0.5, 0.55, 0.8], "longest": 0.8, "also_called": ["wooden crate"]}},
+    "wall_classes": ["wall"],
+}
 # The calibration that scikit-image documents for its Middlebury photograph.
 MOTORCYCLE = Camera(741, 500, 994.978, 994.978, 311.193, 254.877)
 
@@ -126,9 +130,48 @@ def write_nyuv2(root, frames=2):
         write_image(root / "depth" / f"{name}.png", np.rint(depth * 1000).astype(np.uint16))
         write_image(root / "label40" / f"{name}.png", labels)
         geometry[name] = {"Rtilt": np.eye(3).tolist(), "camera_height": 1.3}
+    return _write_nyuv2_lists(root, camera, geometry)
+
+
+def _write_nyuv2_lists(root, camera, geometry):
     (root / "geometry.json").write_text(json.dumps({"K": camera.matrix.tolist(), "frames": geometry}))
     for split in ("train", "val"):
         (root / f"{split}.txt").write_text("\n".join(geometry))
+    return root
+
+
+def write_furnished(root, frames=2):
+    """As write_nyuv2, with a box in the room, which is annotated, and a camera that looks down."""
+    camera, geometry, scene = Camera.centred(640, 480, 520), {}, Scene()
+    for index in range(frames):
+        name, pose = f"{index:04d}", Scene.pose(height=1.2, pitch=0.3 - 0.1 * index)
+        scene.boxes = [[(2 + index / 2, -0.6, 0), (2.5 + index / 2, -0.1, 0.8)]]
+        (x, y, _), (far_x, far_y, top) = scene.boxes[0]
+        image, depth, labels, _ = scene.render(camera, pose)
+        colours = np.uint8([[0, 0, 0], [40, 120, 180], [150, 60, 20], [30, 180, 30]])
+        write_image(root / "rgb" / f"{name}.jpg", image // 4 + colours[labels])
+        write_image(root / "depth" / f"{name}.png", np.rint(depth * 1000).astype(np.uint16))
+        write_image(root / "label40" / f"{name}.png", labels)
+        # SUN RGB-D's axes are right, forward and up.
+        tilt = np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]]) @ pose[:3, :3] @ [[1, 0, 0], [0, 0, -1], [0, 1, 0]]
+        corners = [[-y, x], [-y, far_x], [-far_y, far_x], [-far_y, x]]
+        boxes = [{"cls": "box", "corners_xy": corners, "z_min": -1.2, "z_max": top - 1.2}]
+        geometry[name] = {"Rtilt": tilt.tolist(), "camera_height": 1.2, "boxes": boxes}
+    return _write_nyuv2_lists(root, camera, geometry)
+
+
+def bench(seat):
+    """A mesh in glTF's axes, with a seat of that height and a back rest."""
+    import trimesh
+
+    parts = ([[-0.5, 0, -0.3], [0.5, seat, 0.3]], [[-0.5, seat, -0.3], [0.5, 1, -0.15]])
+    return trimesh.util.concatenate([trimesh.creation.box(bounds=part) for part in parts])
+
+
+def write_meshes(root, count):
+    root.mkdir(exist_ok=True)
+    for index in range(count):
+        bench(0.3 + 0.05 * index).export(root / f"box_{index + 1}.{('obj', 'glb')[index % 2]}")
     return root
 
 
@@ -178,7 +221,10 @@ class ScriptedBackend(Backend):
     def probe():
         return "a script"
 
-    def _prepare(self, shape):
+    def _load(self, program):
+        raise NotImplementedError
+
+    def _load_network(self, shape):
         def run(images):
             half, quarter = (shape[0] // 2, shape[1] // 2), (shape[0] // 4, shape[1] // 4)
             outputs = {

@@ -1,4 +1,4 @@
-# The run that both shipped models go on from. A small input makes its steps cheap.
+# The shipped design at a small input and with no teacher, so that a processor can train it. The ablation uses it.
 extends: nyu40.yaml
 network:
   encoder: vit_small_patch14_dinov2.lvd142m

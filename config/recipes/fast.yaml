@@ -1,16 +1,14 @@
 # The shipped model `fast`.
-extends: base.yaml
-start: runs/base/model.safetensors
+extends: standard.yaml
+start: runs/standard/model.safetensors
 network:
-  long_lens_bias: 0.3  # measured after the run, in which it plays no part
-augmentation:
-  low_camera_share: 0.2
-  close_up_share: 0.1
-losses:
-  weights: {depth: 1.0, labels: 1.0, normals: 3.0}
+  input_shapes: [[192, 256], [160, 288], [256, 192]]
+  canonical_focal: 208
+  focal_range: [130, 290]
+  long_lens_bias: 0.18  # measured after the run, in which it plays no part
 schedule:
-  steps: 900
-  learning_rate: 0.0004
-  encoder_learning_rate: 0.00002
-  freeze_statistics_at: 0
+  minutes: 2
+  learning_rate: 0.0007
+  encoder_learning_rate: 0.00005
+  freeze_statistics_at: 0.3
   seed: 2

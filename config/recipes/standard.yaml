@@ -1,22 +1,22 @@
 # The shipped model `standard`.
-extends: base.yaml
-start: runs/base/model.safetensors
+extends: teacher.yaml
 network:
+  encoder: vit_small_patch14_dinov2.lvd142m
+  encoder_depth: 12
+  widths: [128, 64, 32]
   input_shapes: [[336, 448], [288, 512], [448, 336]]
-  canonical_focal: 364
   focal_range: [228, 500]
-  long_lens_bias: 0.25  # measured after the run, in which it plays no part
 augmentation:
-  low_camera_share: 0.2
-  close_up_share: 0.1
-  other_shapes_share: 0.06
-losses:
-  weights: {depth: 1.0, labels: 1.5, normals: 2.5}
+  other_shapes_share: 0.25
+teaching:
+  model: runs/teacher/model.safetensors
 schedule:
-  steps: 2400
-  minutes: 59
-  learning_rate: 0.0005
-  encoder_learning_rate: 0.00002
+  steps: 12000
+  minutes: 8
+  batch_size: 32
+  learning_rate: 0.0015
+  encoder_learning_rate: 0.00008
   encoder_warm_up: 0.04
-  freeze_statistics_at: 0
+  layer_decay: 0.88
+  frozen_layers: 0
   seed: 1

@@ -26,6 +26,7 @@ def run(options: argparse.Namespace) -> int:
 
     frames = list(open_recording(options.input, options, sequence=False).frames(FRAMES_HELD, spread=False))
     extras = set(EXTRAS) - set(options.without)
+    extras |= {"small_peer"} if "peer" in extras else set()
     report = benchmark(Pipeline.open(options.model, options.backend, options.precision), frames, options.rounds, extras)
     print(json.dumps(report, indent=2) if options.json else format_table(report))
     return 0

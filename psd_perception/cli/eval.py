@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from psd_perception.cli.inputs import (
     add_camera_options,
@@ -10,8 +11,13 @@ from psd_perception.cli.inputs import (
     open_pipeline,
     open_robot_recording,
 )
-from psd_perception.cli.options import add_model_options
+from psd_perception.cli.options import add_model_options, add_scene_model_option
 from psd_perception.errors import PsdError
+
+if TYPE_CHECKING:
+    from psd_perception.data.sets.data_set import DataSet
+    from psd_perception.evaluation.outcome import Outcome
+    from psd_perception.pipeline.pipeline import Pipeline
 
 REQUIREMENT_FAILED = 3
 
@@ -32,9 +38,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--slam", action="store_true", help="also run RGB-D odometry, score its path, and write map.ply"
     )
+    parser.add_argument("--scene", action="store_true", help="score the scene, on a data set, meshes or Pix3D")
     add_model_options(parser)
+    add_scene_model_option(parser)
     add_camera_options(parser, with_depth=True)
     add_pipeline_options(parser)
+
+
+def _evaluate_scene(pipeline: "Pipeline", frames: "DataSet | None", options: argparse.Namespace) -> "Outcome":
+    from psd_perception.data.shapes.opening import open_shape_set
+    from psd_perception.evaluation.scenes import evaluate_scenes
+    from psd_perception.evaluation.shapes import evaluate_shapes
+    from psd_perception.pipeline.scene.reconstructor import Reconstructor
+
+    if options.view or options.slam:
+        raise PsdError("--scene goes with neither --view nor --slam")
+    reconstructor = Reconstructor.open(pipeline.backend, options.scene_model)
+    if frames:
+        return evaluate_scenes(pipeline, reconstructor, frames)
+    tested, trained = (open_shape_set(Path(options.input), split, reconstructor.spec) for split in ("val", "train"))
+    if not (tested and trained):
+        raise PsdError(f"--scene needs a data set, a folder of meshes or Pix3D, and {options.input} is none of them")
+    return evaluate_shapes(pipeline, reconstructor, tested, trained)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -50,7 +75,11 @@ def run(options: argparse.Namespace) -> int:
     if (options.out / "report.json").exists() and not options.overwrite:
         raise PsdError(f"{options.out} holds a report; choose another folder, or pass --overwrite")
     options.out.mkdir(parents=True, exist_ok=True)
-    if frames := open_data_set(Path(options.input), "val", open_intrinsics(options.input, options)):
+    frames = open_data_set(Path(options.input), "val", open_intrinsics(options.input, options))
+    if options.scene or options.scene_model:
+        pipeline, topic = open_pipeline(options, features=True), ""
+        outcome = _evaluate_scene(pipeline, frames, options)
+    elif frames:
         samples = scored_samples(frames, options.view)
         pipeline, topic = open_pipeline(options), ""
         outcome = evaluate_labelled(pipeline, samples)
@@ -63,7 +92,8 @@ def run(options: argparse.Namespace) -> int:
         outcome = evaluate_sequence(pipeline, recording, truths, options.slam)
 
     backend, checks = pipeline.backend, [requirement.check(outcome.figures) for requirement in requirements]
-    known = {name: getattr(options, name) for name in ("floor_plane", "range_topic", "hfov_deg", "world_frame", "view")}
+    names = ("floor_plane", "range_topic", "hfov_deg", "world_frame", "view", "scene", "scene_model")
+    known = {name: getattr(options, name) for name in names}
     context = {
         "input": options.input,
         "topic": topic,

@@ -5,17 +5,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from psd_perception.cli.inputs import add_camera_options, open_recording
-from psd_perception.cli.options import add_model_options
+from psd_perception.cli.options import add_model_options, add_scene_model_option
 from psd_perception.errors import PsdError
 
 if TYPE_CHECKING:
     from psd_perception.runtime.checkpoint import Checkpoint
+    from psd_perception.runtime.program import Program
 
 CALIBRATION_FRAMES = 32
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_options(parser)
+    parser.add_argument("--scene", action="store_true", help="with the scene networks, and the features that they read")
+    add_scene_model_option(parser)
     instead = parser.add_mutually_exclusive_group()
     instead.add_argument(
         "--onnx", type=Path, metavar="DIR", help="write a graph for each input shape, and build nothing"
@@ -37,15 +40,19 @@ def _free(path: Path, options: argparse.Namespace) -> Path:
     return path
 
 
-def _write_graphs(checkpoint: "Checkpoint", options: argparse.Namespace) -> None:
+def _write_graphs(checkpoint: "Checkpoint", scene: tuple["Program", ...], options: argparse.Namespace) -> None:
     from psd_perception.files import write_atomically
     from psd_perception.runtime.export import export_onnx
+    from psd_perception.runtime.program import network_program
 
     checkpoint = checkpoint.in_int8(options.precision == "int8")
     kind = options.floats + "-int8" * checkpoint.int8
-    for height, width in checkpoint.spec.input_shapes:
-        path = _free(options.onnx / f"{checkpoint.path.stem}-{width}x{height}-{kind}.onnx", options)
-        write_atomically(path, export_onnx(checkpoint, (height, width), half=options.floats == "fp16"))
+    for program in (
+        *(network_program(checkpoint, shape, bool(scene)) for shape in checkpoint.spec.input_shapes),
+        *scene,
+    ):
+        path = _free(options.onnx / f"{program.name}-{'fp32' if program.precise else kind}.onnx", options)
+        write_atomically(path, export_onnx(program, half=options.floats == "fp16"))
         print(f"wrote {path}")
 
 
@@ -69,15 +76,22 @@ def _write_calibrated(checkpoint: "Checkpoint", options: argparse.Namespace) -> 
 def run(options: argparse.Namespace) -> int:
     from psd_perception.runtime.cache import cache_folder
     from psd_perception.runtime.checkpoint import Checkpoint
+    from psd_perception.runtime.scene_checkpoint import SceneCheckpoint
     from psd_perception.runtime.selection import open_backend
 
-    checkpoint = Checkpoint.open(options.model)
+    checkpoint, scene = Checkpoint.open(options.model), tuple["Program", ...]()
+    if options.scene or options.scene_model:
+        scene_model = SceneCheckpoint.open(options.scene_model)
+        scene_model.check_fits(checkpoint)
+        scene = scene_model.programs()
     if options.onnx:
-        _write_graphs(checkpoint, options)
+        _write_graphs(checkpoint, scene, options)
     elif options.int8:
         _write_calibrated(checkpoint, options)
     else:
-        backend = open_backend(checkpoint, options.backend, options.precision)
+        backend = open_backend(checkpoint, options.backend, options.precision, bool(scene))
         backend.prepare(*checkpoint.spec.input_shapes)
+        for program in scene:
+            backend.load(program)
         print(f"{options.model} is ready on backend {backend.name}; engines are kept in {cache_folder()}")
     return 0

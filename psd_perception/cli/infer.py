@@ -3,11 +3,17 @@
 import argparse
 import sys
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from psd_perception.cli.frames import for_each_frame, summarise
 from psd_perception.cli.inputs import add_camera_options, add_pipeline_options, open_pipeline, open_robot_recording
 from psd_perception.cli.options import add_model_options
-from psd_perception.errors import PsdError, naming
+from psd_perception.errors import PsdError
+
+if TYPE_CHECKING:
+    from psd_perception.data.recording import Shot
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +38,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from tqdm import tqdm
 
-    from psd_perception.data.sources.source import Unreadable
     from psd_perception.pipeline.results import ResultWriter, Sink
 
     if not (options.out or options.bag):
@@ -48,28 +53,21 @@ def run(options: argparse.Namespace) -> int:
         sinks.append(ResultWriter(options.out, [kind for kind in extras if extras[kind]], options.overwrite))
     pipeline = open_pipeline(options)
 
-    written = skipped = uncalibrated = 0
+    @cache
+    def say_once(text: str) -> None:
+        tqdm.write(text, sys.stderr)
+
+    def write(shot: "Shot") -> None:
+        perception = pipeline.run(shot.frame)
+        if perception.warning:
+            tqdm.write(f"{shot.frame.name} is all unknown: {perception.warning}", sys.stderr)
+        if not shot.frame.camera:
+            say_once("writing labels only: depth needs --calibration or --hfov-deg")
+        for sink in sinks:
+            sink.write(shot, perception)
+
     with ExitStack() as opened:
         for sink in sinks:
             opened.enter_context(sink)
-        for shot in tqdm(recording, total=recording.source.count, unit="frame", mininterval=0.5):
-            try:
-                if isinstance(shot, Unreadable):
-                    raise PsdError(shot.cause)
-                with naming(shot.frame.name):
-                    perception = pipeline.run(shot.frame)
-            except PsdError as error:
-                tqdm.write(f"skipped {error}", sys.stderr)
-                skipped += 1
-                continue
-            if perception.warning:
-                tqdm.write(f"{shot.frame.name} is all unknown: {perception.warning}", sys.stderr)
-            if not (shot.frame.camera or uncalibrated):
-                tqdm.write("writing labels only: depth needs --calibration or --hfov-deg", sys.stderr)
-            uncalibrated += not shot.frame.camera
-            for sink in sinks:
-                sink.write(shot, perception)
-            written += 1
-    places = " and ".join(str(place) for place in (options.out, options.bag) if place)
-    print(f"wrote {written} frames to {places}" + (f"; skipped {skipped}" if skipped else ""))
-    return 1 if skipped else 0
+        written, skipped = for_each_frame(recording, write)
+    return summarise(written, skipped, " and ".join(str(place) for place in (options.out, options.bag) if place))

@@ -68,10 +68,11 @@ def pipeline_settings(options: argparse.Namespace) -> "PipelineSettings":
     return PipelineSettings.parse({"max_width": 1 << 16, **values}, "options")
 
 
-def open_pipeline(options: argparse.Namespace) -> "Pipeline":
+def open_pipeline(options: argparse.Namespace, features: bool = False) -> "Pipeline":
     from psd_perception.pipeline.pipeline import Pipeline
 
-    return Pipeline.open(options.model, options.backend, options.precision, **pipeline_settings(options).model_dump())
+    settings = pipeline_settings(options).model_dump()
+    return Pipeline.open(options.model, options.backend, options.precision, features, **settings)
 
 
 def open_intrinsics(location: str, options: argparse.Namespace) -> "Intrinsics":

@@ -5,7 +5,7 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from psd_perception.cli import bench, convert, doctor, eval, export, infer, train
+from psd_perception.cli import bench, convert, doctor, eval, export, infer, scene, train
 from psd_perception.errors import PsdError
 
 INTERRUPTED = 130
@@ -16,7 +16,7 @@ EXTRAS |= {"jinja2": "eval", "matplotlib": "eval", "evo": "slam", "open3d": "sla
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser("psd", description="Metric depth, labels and normals from one camera.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (infer, eval, convert, doctor, export, bench, train):
+    for module in (infer, scene, eval, convert, doctor, export, bench, train):
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)

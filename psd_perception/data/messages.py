@@ -31,20 +31,20 @@ class Messages:
     def stamp(self) -> Any:
         return self.make("builtin_interfaces/msg/Time", sec=self.stamp_ns // 10**9, nanosec=self.stamp_ns % 10**9)
 
-    def _stamped(self, kind: str, **fields: Any) -> Any:
+    def stamped(self, kind: str, **fields: Any) -> Any:
         header = self.make("std_msgs/msg/Header", stamp=self.stamp(), frame_id=self.frame_id)
         return self.make(kind, header=header, **fields)
 
     def image(self, values: np.ndarray, encoding: str) -> Any:
         height, width = values.shape[:2]
         layout = {"height": height, "width": width, "step": values.nbytes // height, "is_bigendian": 0}
-        return self._stamped("sensor_msgs/msg/Image", **layout, encoding=encoding, data=_bytes_of(values))
+        return self.stamped("sensor_msgs/msg/Image", **layout, encoding=encoding, data=_bytes_of(values))
 
     def camera_info(self, camera: Camera) -> Any:
         whole = self.make(
             "sensor_msgs/msg/RegionOfInterest", x_offset=0, y_offset=0, height=0, width=0, do_rectify=False
         )
-        return self._stamped(
+        return self.stamped(
             "sensor_msgs/msg/CameraInfo",
             height=camera.height,
             width=camera.width,
@@ -64,7 +64,7 @@ class Messages:
             self.make("sensor_msgs/msg/PointField", name=name, offset=offset, datatype=FIELD_TYPES[kind.kind], count=1)
             for name, (kind, offset, *_) in (points.dtype.fields or {}).items()
         ]
-        return self._stamped(
+        return self.stamped(
             "sensor_msgs/msg/PointCloud2",
             height=points.shape[0],
             width=points.shape[1],
@@ -77,7 +77,7 @@ class Messages:
         )
 
     def laser_scan(self, ranges: np.ndarray, angle_min: float, step: float, limits: tuple[float, float]) -> Any:
-        return self._stamped(
+        return self.stamped(
             "sensor_msgs/msg/LaserScan",
             angle_min=angle_min,
             angle_max=angle_min + step * (len(ranges) - 1),
@@ -93,15 +93,21 @@ class Messages:
     def label_info(self, classes: tuple[str, ...]) -> Any:
         names = [*enumerate(classes, 1), (UNKNOWN_LABEL, "unknown")]
         class_map = [self.make("vision_msgs/msg/VisionClass", class_id=i, class_name=name) for i, name in names]
-        return self._stamped("vision_msgs/msg/LabelInfo", class_map=class_map, threshold=0.0)
+        return self.stamped("vision_msgs/msg/LabelInfo", class_map=class_map, threshold=0.0)
+
+    def vector(self, values: np.ndarray) -> Any:
+        return self.make("geometry_msgs/msg/Vector3", **dict(zip("xyz", values.tolist(), strict=True)))
+
+    def points(self, values: np.ndarray) -> list[Any]:
+        return [self.make("geometry_msgs/msg/Point", x=x, y=y, z=z) for x, y, z in values.tolist()]
+
+    def pose(self, transform: np.ndarray) -> Any:
+        turn = self.make("geometry_msgs/msg/Quaternion", **dict(zip("xyzw", to_pose(transform)[3:], strict=True)))
+        return self.make("geometry_msgs/msg/Pose", position=self.points(transform[None, :3, 3])[0], orientation=turn)
 
     def transform(self, child: str, frame_from_child: np.ndarray) -> Any:
         """A message for /tf or /tf_static."""
-        pose = to_pose(frame_from_child)
-        transform = self.make(
-            "geometry_msgs/msg/Transform",
-            translation=self.make("geometry_msgs/msg/Vector3", **dict(zip("xyz", pose[:3], strict=True))),
-            rotation=self.make("geometry_msgs/msg/Quaternion", **dict(zip("xyzw", pose[3:], strict=True))),
-        )
-        link = self._stamped("geometry_msgs/msg/TransformStamped", child_frame_id=child, transform=transform)
+        translation, rotation = self.vector(frame_from_child[:3, 3]), self.pose(frame_from_child).orientation
+        transform = self.make("geometry_msgs/msg/Transform", translation=translation, rotation=rotation)
+        link = self.stamped("geometry_msgs/msg/TransformStamped", child_frame_id=child, transform=transform)
         return self.make("tf2_msgs/msg/TFMessage", transforms=[link])

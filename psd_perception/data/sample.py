@@ -1,6 +1,6 @@
 """A frame with its ground truth: as a data set stores it, and made complete."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -24,6 +24,7 @@ class Sample:
     normals: np.ndarray  # float32 unit vectors, NaN unknown
     up: np.ndarray | None = None  # against gravity, in the optical frame
     camera_height: float | None = None
+    original_from_camera: np.ndarray = field(default_factory=lambda: np.eye(4))  # of a view made from a stored frame
 
     @property
     def truth_camera(self) -> Camera:

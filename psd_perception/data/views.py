@@ -25,6 +25,7 @@ def mirror(sample: Sample) -> Sample:
         labels=cv2.flip(sample.labels, 1),
         normals=cv2.transform(cv2.flip(sample.normals, 1), np.diag(flip_x)),
         up=None if sample.up is None else sample.up * flip_x,
+        original_from_camera=sample.original_from_camera * [*flip_x, 1],
     )
 
 
@@ -41,7 +42,8 @@ def render(
         depth, offset = np.ones((truth_camera.height, truth_camera.width), np.float32), np.zeros(3)
     else:
         depth, offset = _depth_seen_from(sample, truth_camera, rotation, position), position
-    points = cv2.transform(truth_camera.points(depth), np.column_stack([rotation, offset]))
+    pose = np.vstack([np.column_stack([rotation, offset]), [0, 0, 0, 1]])
+    points = cv2.transform(truth_camera.points(depth), pose[:3])
     rays = points[..., :2] / np.maximum(points[..., 2:], 1e-3)
     lookup = sample.truth_camera.project(rays)
 
@@ -58,7 +60,8 @@ def render(
         depth = ratio
     up = None if sample.up is None else rotation.T @ sample.up
     height = None if sample.up is None or sample.camera_height is None else sample.camera_height + offset @ sample.up
-    return Sample(_warp_image(sample, camera, rays), camera, depth, labels, normals, up, height)
+    image = _warp_image(sample, camera, rays)
+    return Sample(image, camera, depth, labels, normals, up, height, sample.original_from_camera @ pose)
 
 
 def _warp_image(sample: Sample, camera: Camera, rays: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ class Outcome:
     single_frame: Figures = field(default_factory=dict)  # the same figures, for the network alone
     timeline: dict[str, Any] = field(default_factory=dict)  # a value for each frame, NaN where there is none
     class_iou: Figures = field(default_factory=dict)
+    class_precision: Figures = field(default_factory=dict)  # of 3D boxes
     paths: dict[str, dict[str, list]] = field(default_factory=dict)
     skipped: list[str] = field(default_factory=list)  # the causes of the first few
     voxel_map: np.ndarray | None = None

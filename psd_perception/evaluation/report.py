@@ -36,6 +36,7 @@ def make_report(outcome: Outcome, context: dict[str, Any], checks: list[dict[str
             band: by_distance[band] for band in sorted(by_distance, key=lambda b: float(b.split()[0]))
         },
         "class_iou": outcome.class_iou,
+        "class_precision": outcome.class_precision,
         "worst_frames": [{"name": name, "error": error} for error, name, _ in sorted(outcome.worst, reverse=True)],
         "skipped": outcome.skipped,
         "timeline": {

@@ -62,6 +62,10 @@ class NetworkSpec(Settings):
         """Of the network's finest prediction."""
         return 1 if self.architecture == "correction" else 2
 
+    @property
+    def floor_label(self) -> int | None:
+        return self.classes.index(self.floor_class) + 1 if self.floor_class else None
+
     @model_validator(mode="after")
     def _check_architecture(self) -> "NetworkSpec":
         families = ENCODER_FAMILIES[self.architecture]

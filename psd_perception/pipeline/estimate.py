@@ -70,8 +70,7 @@ class Estimate:
             # A surface that is seen cannot face away, so such a guess is tipped back past edge-on.
             rays = _directions(camera)
             normals -= np.maximum(np.einsum("ijk,ijk->ij", normals, rays) + GRAZING_COSINE, 0)[..., None] * rays
-        floor_label = spec.classes.index(spec.floor_class) + 1 if spec.floor_class else None
-        return cls(camera, view.visible, depth, outputs.get("depth_error", unknown), labels, normals, floor_label)
+        return cls(camera, view.visible, depth, outputs.get("depth_error", unknown), labels, normals, spec.floor_label)
 
     def scaled(self, factor: float) -> "Estimate":
         return replace(self, depth=self.depth * np.float32(factor))

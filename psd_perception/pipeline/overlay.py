@@ -20,7 +20,7 @@ DEPTH_COLOURS = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], cv2.C
 DEPTH_COLOURS[0] = 0
 
 
-def _caption(panel: np.ndarray, text: str, position: tuple[int, int] = (6, 18)) -> np.ndarray:
+def caption(panel: np.ndarray, text: str, position: tuple[int, int] = (6, 18)) -> np.ndarray:
     (width, height), descent = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.45, 1)
     x, y = min(position[0], max(panel.shape[1] - width - 2, 0)), position[1]
     panel[max(y - height - 2, 0) : y + descent, max(x - 2, 0) : x + width + 2] //= 3
@@ -32,7 +32,7 @@ def draw_depth(depth: np.ndarray, title: str = "depth") -> np.ndarray:
     near, far = DEPTH_RANGE_M
     levels = 1 + 254 * np.log(depth.clip(near, far) / near) / np.log(far / near)
     panel = DEPTH_COLOURS.take(np.nan_to_num(levels).astype(np.uint8), axis=0)
-    return _caption(panel, f"{title}: red {near:g} m, blue {far:g} m")
+    return caption(panel, f"{title}: red {near:g} m, blue {far:g} m")
 
 
 def draw_labels(labels: np.ndarray, image: np.ndarray, classes: tuple[str, ...]) -> np.ndarray:
@@ -44,14 +44,14 @@ def draw_labels(labels: np.ndarray, image: np.ndarray, classes: tuple[str, ...])
         # Each name goes where its class is thickest.
         inside = cv2.distanceTransform(np.pad(coarse == index + 1, 1).view(np.uint8), cv2.DIST_L1, 3)[1:-1, 1:-1]
         column, row = cv2.minMaxLoc(inside)[3]
-        _caption(panel, classes[index], (max(column * step - 4 * len(classes[index]), 2), max(row * step, 36)))
-    return _caption(panel, "labels")
+        caption(panel, classes[index], (max(column * step - 4 * len(classes[index]), 2), max(row * step, 36)))
+    return caption(panel, "labels")
 
 
 def draw_normals(normals: np.ndarray) -> np.ndarray:
     """Right is red, up is green, and towards the camera is blue. NaN is black."""
     shading = cv2.transform(normals, np.column_stack([np.diag([127, -127, -127]), [128] * 3]))
-    return _caption(cv2.convertScaleAbs(cv2.patchNaNs(shading, 0)), "normals")
+    return caption(cv2.convertScaleAbs(cv2.patchNaNs(shading, 0)), "normals")
 
 
 def draw_overlay(perception: Perception) -> np.ndarray:

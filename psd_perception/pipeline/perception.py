@@ -44,6 +44,7 @@ class Perception:
     estimate: Estimate
     warning: str | None  # why every result is unknown
     scale: Scale = field(default_factory=Scale)
+    features: np.ndarray | None = None  # the encoder's, if the backend gives them
 
     @property
     def tasks(self) -> tuple[Task, ...]:

@@ -47,11 +47,16 @@ class Pipeline:
 
     @classmethod
     def open(
-        cls, model: str | Path = DEFAULT_MODEL, backend: str = "auto", precision: str = "auto", **settings: object
+        cls,
+        model: str | Path = DEFAULT_MODEL,
+        backend: str = "auto",
+        precision: str = "auto",
+        features: bool = False,
+        **settings: object,
     ) -> "Pipeline":
-        """`settings` are those of PipelineSettings."""
+        """`settings` are those of PipelineSettings. A scene needs `features`."""
         parsed = PipelineSettings.parse(settings, "settings")
-        return cls(open_backend(Checkpoint.open(model), backend, precision), parsed)
+        return cls(open_backend(Checkpoint.open(model), backend, precision, features), parsed)
 
     def run(self, frame: Frame) -> Perception:
         return self.refine(self.infer(frame))
@@ -65,7 +70,8 @@ class Pipeline:
         if not all(np.isfinite(output).all() for output in outputs.values()):
             raise PsdError(f"backend {self.backend.name} returned NaN or infinite values")
         estimate = Estimate.from_outputs(outputs, view, self.spec)
-        return Perception(frame, self.spec, settings, view, network_input, estimate, blindness(frame.image))
+        warning, features = blindness(frame.image), outputs.get("features")
+        return Perception(frame, self.spec, settings, view, network_input, estimate, warning, features=features)
 
     @one_blas_thread()
     def refine(self, inferred: Perception) -> Perception:

@@ -46,5 +46,10 @@ class PipelineSettings(Settings):
         return self
 
     @property
+    def lacks_tilt(self) -> bool:
+        """Whether the camera's height is given without its pitch. It is then level, unless a scene tells better."""
+        return bool(self.camera_height and not self.camera_pitch)
+
+    @property
     def mounted_floor(self) -> Floor | None:
         return Floor.from_mounting(self.camera_height, self.camera_pitch) if self.camera_height else None

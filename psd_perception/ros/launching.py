@@ -29,7 +29,7 @@ def include_camera(**arguments: str) -> Action:
 
 
 def describe(start: Callable[[LaunchContext], list[Action]], *arguments: Action) -> LaunchDescription:
-    """A launch file that declares its arguments, and starts its nodes with the shared-memory profile."""
+    """A launch file that declares its arguments, and starts its nodes with the DDS settings for large images."""
     namespace = DeclareLaunchArgument("namespace", default_value=DEFAULT_NAMESPACE, description="Of the outputs.")
     environment = [SetEnvironmentVariable(*item) for item in dds_environment().items()]
     return LaunchDescription([*arguments, namespace, *environment, OpaqueFunction(function=start)])

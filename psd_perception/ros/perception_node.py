@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,6 +15,7 @@ from psd_perception.network.spec import NetworkSpec
 from psd_perception.pipeline.navigation import blind_range
 from psd_perception.pipeline.perception import Perception
 from psd_perception.pipeline.pipeline import Pipeline
+from psd_perception.pipeline.scene.reconstructor import Reconstructor
 from psd_perception.ros.camera_input import Arrival, CameraInput
 from psd_perception.ros.health import Health
 from psd_perception.ros.lifecycle import Lifecycle
@@ -23,6 +24,7 @@ from psd_perception.ros.messages import ros_messages
 from psd_perception.ros.outputs import Outputs
 from psd_perception.ros.parameters import Parameters
 from psd_perception.ros.robot_input import RobotInput
+from psd_perception.ros.scene_output import SceneOutput
 from psd_perception.ros.settings import PerceptionSettings
 from psd_perception.runtime.backend import Backend
 
@@ -47,10 +49,16 @@ class PerceptionNode:
         self._outputs = Outputs(node, spec)
         self._lifecycle = Lifecycle(node, self._input.start, self._input.stop)
         self._health = Health(node, self._input.silence, self._pause, self._facts)
+        self._scene = None
+        if parameters.current.scene:
+            self._scene = SceneOutput(node, parameters, self._robot, self._health.record_warning)
 
-    def start(self, backend: Backend) -> None:
+    def start(self, backend: Backend, reconstructor: Reconstructor | None) -> None:
         self._backend = backend.describe()
-        for work in (partial(self._infer_arrivals, Pipeline(backend)), self._publish_results):
+        duties: list[Callable[[], None]] = [partial(self._infer_arrivals, Pipeline(backend)), self._publish_results]
+        if self._scene and reconstructor:
+            duties.append(partial(self._publish_scenes, self._scene, reconstructor))
+        for work in duties:
             thread = threading.Thread(target=work, daemon=True)
             thread.start()
             self._threads.append(thread)
@@ -59,12 +67,14 @@ class PerceptionNode:
     def close(self) -> None:
         for waited_for in (self._lifecycle, self._arrivals, self._results):
             waited_for.close()
+        if self._scene:
+            self._scene.jobs.close()
         for thread in self._threads:
             thread.join()
 
     def _infer_arrivals(self, pipeline: Pipeline) -> None:
         while arrival := self._arrivals.take():
-            if self._outputs.wanted():
+            if self._outputs.wanted() or (self._scene and self._scene.is_due() and self._scene.wanted()):
                 started = time.monotonic()
                 with self._surviving():
                     self._infer(pipeline, arrival)
@@ -77,7 +87,8 @@ class PerceptionNode:
         with self._warning("the scale is not corrected from ranges"):
             frame = replace(frame, ranges=self._robot.ranges(frame_id, frame.stamp_ns))
         with self._warning("obstacles and scan are withheld, and the floor does not correct the scale"):
-            frame = replace(frame, floor=self._robot.floor(frame_id, frame.stamp_ns))
+            estimated = self._scene.estimated_floor() if self._scene else None
+            frame = replace(frame, floor=self._robot.floor(frame_id, frame.stamp_ns) or estimated)
             if not (frame.floor or settings.camera_height) and any(t.needs_floor for t in self._outputs.wanted()):
                 raise PsdError("the camera's pose is unknown. Give base_frame, or camera_height and camera_pitch")
         pipeline.settings = settings
@@ -89,7 +100,10 @@ class PerceptionNode:
                 f"depth, normals and points are withheld: {received.no_camera_because}. "
                 "Give camera_info_topic, calibration or hfov_deg"
             )
-        self._results.put(Result(ros_messages(frame.stamp_ns, frame_id), perception, arrival.received_at))
+        messages = ros_messages(frame.stamp_ns, frame_id)
+        self._results.put(Result(messages, perception, arrival.received_at))
+        if self._scene:
+            self._scene.offer(messages, perception)
         self._latest = perception
 
     @contextmanager
@@ -112,6 +126,12 @@ class PerceptionNode:
                 with self._surviving():
                     self._outputs.publish(result.messages, result.perception)
                     self._health.record_frame(result.received_at)
+
+    def _publish_scenes(self, output: SceneOutput, reconstructor: Reconstructor) -> None:
+        while job := output.jobs.take():
+            if self._lifecycle.active:
+                with self._surviving(), self._warning("the scene is withheld"):
+                    output.serve(reconstructor, job)
 
     @contextmanager
     def _surviving(self) -> Iterator[None]:

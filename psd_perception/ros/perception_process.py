@@ -8,11 +8,13 @@ from functools import partial
 from rclpy.lifecycle import LifecycleNode
 from rclpy.parameter import Parameter
 
+from psd_perception.pipeline.scene.reconstructor import Reconstructor
 from psd_perception.ros.parameters import Parameters
 from psd_perception.ros.perception_node import PerceptionNode
 from psd_perception.ros.process import PERCEPTION_NODE, run_node
 from psd_perception.ros.settings import CHANGEABLE_WHILE_RUNNING, PerceptionSettings
 from psd_perception.runtime.checkpoint import Checkpoint
+from psd_perception.runtime.scene_checkpoint import SceneCheckpoint
 from psd_perception.runtime.selection import open_backend
 
 
@@ -45,10 +47,13 @@ def _run(cameras: list[PerceptionNode], checkpoint: Checkpoint, settings: Percep
     with ExitStack() as running:
         for camera in cameras:
             running.callback(camera.close)
-        backend = open_backend(checkpoint, settings.backend, settings.precision, cameras=len(cameras))
+        if scene_model := SceneCheckpoint.open(settings.scene_model) if settings.scene else None:
+            scene_model.check_fits(checkpoint)  # before the wait for the engines
+        backend = open_backend(checkpoint, settings.backend, settings.precision, settings.scene, len(cameras))
+        reconstructor = Reconstructor(backend, scene_model) if scene_model else None
         backend.prepare(*checkpoint.spec.input_shapes)
         for camera in cameras:
-            camera.start(backend)
+            camera.start(backend, reconstructor)
         threading.Event().wait()  # for a signal
 
 

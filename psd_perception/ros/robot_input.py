@@ -31,7 +31,7 @@ class RobotInput:
                 self._ranges[topic] = deque(maxlen=8 if kind is LaserScan else 1)
                 node.create_subscription(kind, topic, partial(self._on_ranges, topic), best_effort())
         # Listening to /tf costs time on a robot with many joints.
-        if settings.base_frame or self._ranges:
+        if settings.base_frame or settings.scene_frame or self._ranges:
             self._listener = TransformListener(self._tf, node)
 
     def _on_ranges(self, topic: str, message: Any) -> None:
@@ -41,7 +41,7 @@ class RobotInput:
         if not self._settings.base_frame:
             return None
         return Floor.from_transform(
-            self._lookup(self._settings.base_frame, frame_id, image_ns), self._settings.base_height
+            self.lookup(self._settings.base_frame, frame_id, image_ns), self._settings.base_height
         )
 
     def ranges(self, frame_id: str, image_ns: int) -> np.ndarray | None:
@@ -51,13 +51,13 @@ class RobotInput:
             message = min(recent.copy(), key=lambda message: abs(stamp_ns(message) - image_ns), default=None)
             if message and abs(stamp_ns(message) - image_ns) / 1e9 <= oldest_usable_seconds(message):
                 found.append(
-                    rigid.apply(self._lookup(frame_id, message.header.frame_id, image_ns), range_points(message))
+                    rigid.apply(self.lookup(frame_id, message.header.frame_id, image_ns), range_points(message))
                 )
         if self._ranges and not found:
             raise PsdError(f"nothing from the time of the image on {' or '.join(self._ranges)}")
         return np.concatenate(found) if found else None
 
-    def _lookup(self, target: str, source: str, at_ns: int) -> np.ndarray:
+    def lookup(self, target: str, source: str, at_ns: int) -> np.ndarray:
         try:
             link = self._tf.lookup_transform(target, source, Time(nanoseconds=at_ns), TF_PATIENCE)
         except TransformException as error:

@@ -50,13 +50,20 @@ class CameraSettings(Settings):
 class PerceptionSettings(PipelineSettings, CameraSettings):
     compressed: bool = Field(False, description="Read CompressedImage from the image topic's /compressed.")
     model: str = Field(DEFAULT_MODEL, description="A shipped model's name, or a model file.")
-    backend: BackendChoice = Field("auto", description="auto, tensorrt, cuda or cpu. A named one never falls back.")
+    backend: BackendChoice = Field(
+        "auto", description="auto, tensorrt, cuda, compiled or cpu. A named one never falls back."
+    )
     precision: Precision = Field("auto", description="The encoder's: int8, float, or auto: int8 on a suitable CPU.")
     autostart: bool = Field(True, description="Configure and activate the node without a lifecycle manager.")
     more_cameras: str = Field("", description="NAME=TOPIC,... Further cameras that share the model, each under NAME/.")
     max_rate: float = Field(0.0, ge=0, description="The most frames to process in a second. 0: no limit.")
     range_scan_topic: str = Field("", description="A LaserScan of true ranges, to correct the depth's scale from.")
     range_cloud_topic: str = Field("", description="A PointCloud2 of true points, such as landmarks, for the same.")
+    scene: bool = Field(False, description="Also publish the room and its furniture in 3D.")
+    scene_model: str = Field("", description="A scene model's file. Empty: the shipped one, which is for standard.")
+    scene_rate: float = Field(1.0, gt=0, description="The most scenes to publish in a second.")
+    scene_frame: str = Field("", description="A fixed TF frame to give the scene in. Empty: the optical frame.")
+    scene_detections_topic: str = Field("", description="A Detection2DArray to take objects from. Empty: the labels.")
 
     @field_validator("more_cameras")
     @classmethod
@@ -67,7 +74,13 @@ class PerceptionSettings(PipelineSettings, CameraSettings):
     def other_cameras(self) -> dict[str, "PerceptionSettings"]:
         """They share every setting but those that describe the first camera, which would give them a wrong scale."""
         shared = self.model_dump(
-            exclude={*CameraSettings.model_fields, "camera_height", "camera_pitch", "more_cameras"}
+            exclude={
+                *CameraSettings.model_fields,
+                "camera_height",
+                "camera_pitch",
+                "more_cameras",
+                "scene_detections_topic",
+            }
         )
         topics = _named_topics(self.more_cameras)
         return {name: PerceptionSettings(image_topic=topic, **shared) for name, topic in topics.items()}
@@ -78,7 +91,7 @@ class PerceptionSettings(PipelineSettings, CameraSettings):
         return topic.removesuffix(COMPRESSED_SUFFIX) + COMPRESSED_SUFFIX if self.compressed else topic
 
 
-CHANGEABLE_WHILE_RUNNING = frozenset({"max_rate", "frame_id", *PipelineSettings.model_fields}) - {
+CHANGEABLE_WHILE_RUNNING = frozenset({"max_rate", "scene_rate", "frame_id", *PipelineSettings.model_fields}) - {
     "base_frame",
     "base_height",
 }

@@ -7,16 +7,10 @@ from typing import ClassVar
 import numpy as np
 
 from psd_perception.errors import PsdError
-from psd_perception.network.spec import NetworkSpec, Shape
+from psd_perception.network.spec import Shape
 from psd_perception.runtime.batching import Batcher, Outputs, Runner
 from psd_perception.runtime.checkpoint import Checkpoint
-
-TASK_OUTPUTS = {"depth": ("depth", "depth_error"), "labels": ("labels",), "normals": ("normals",)}
-
-
-def output_names(spec: NetworkSpec, features: bool) -> list[str]:
-    names = [name for task in spec.tasks for name in TASK_OUTPUTS[task]]
-    return [*names, "features"] if features else names
+from psd_perception.runtime.program import Program, network_program
 
 
 class Backend(ABC):
@@ -28,7 +22,7 @@ class Backend(ABC):
     def __init__(self, checkpoint: Checkpoint, features: bool = False, cameras: int = 1) -> None:
         self.checkpoint, self.features = checkpoint, features
         self.batch = cameras if self.takes_batches else 1
-        self._runner_for = cache(self._runner_or_error)
+        self._runner_for = cache(self._load_network)
         self._batcher = Batcher(self._runner_for, self.batch)
         self._runner_for(checkpoint.spec.input_shapes[0])
 
@@ -37,9 +31,13 @@ class Backend(ABC):
         for shape in shapes:
             self._runner_for(shape)
 
-    def _runner_or_error(self, shape: Shape) -> Runner:
+    def _load_network(self, shape: Shape) -> Runner:
+        return self.load(network_program(self.checkpoint, shape, self.features, self.batch))
+
+    def load(self, program: Program) -> Runner:
+        """Makes any graph ready to run here. One thread at a time may call the result."""
         try:
-            return self._prepare(shape)
+            return self._load(program)
         except RuntimeError as error:
             raise PsdError(str(error)) from error
 
@@ -57,10 +55,7 @@ class Backend(ABC):
         return f"{self.name}: {self.probe()}" + (", encoder in INT8" if self.checkpoint.int8 else "")
 
     @abstractmethod
-    def _prepare(self, shape: Shape) -> Runner: ...
-
-    def _engine_name(self, shape: Shape) -> str:
-        return f"{self.checkpoint.path.stem}-{self.name}-{shape[1]}x{shape[0]}"
+    def _load(self, program: Program) -> Runner: ...
 
     def run(self, image: np.ndarray) -> Outputs:
         """Runs on H x W x 3 RGB bytes of one of the model's input shapes. Each camera's thread may call it.

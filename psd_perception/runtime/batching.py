@@ -9,8 +9,8 @@ import numpy as np
 from psd_perception.network.spec import Shape
 
 Outputs = dict[str, np.ndarray]
-Runner = Callable[[np.ndarray], Outputs]
-"""From a batch of images of a fixed size to a batch of each output, in arrays that are the caller's to keep."""
+Runner = Callable[..., Outputs]
+"""From a graph's inputs, in order, to its outputs, in arrays that are the caller's to keep."""
 
 
 class Batcher:

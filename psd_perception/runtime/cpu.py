@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from psd_perception.errors import PsdError
-from psd_perception.network.spec import Shape
-from psd_perception.runtime.backend import Backend, output_names
+from psd_perception.runtime.backend import Backend
 from psd_perception.runtime.batching import Outputs, Runner
 from psd_perception.runtime.cache import load_or_build
-from psd_perception.runtime.export import export_onnx, graph_identity
+from psd_perception.runtime.export import export_onnx
+from psd_perception.runtime.program import Program
 
 
 def import_openvino() -> Any:
@@ -34,10 +34,10 @@ def _core() -> Any:
     return import_openvino().Core()
 
 
-def _settings() -> dict[str, object]:
+def _settings(precise: bool = False) -> dict[str, object]:
     has_bf16 = "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     return {
-        "INFERENCE_PRECISION_HINT": "bf16" if has_bf16 else "f32",
+        "INFERENCE_PRECISION_HINT": "bf16" if has_bf16 and not precise else "f32",
         "PERFORMANCE_HINT": "LATENCY",
         # Pinned threads cannot step aside for the rest of the robot's software.
         "ENABLE_CPU_PINNING": False,
@@ -50,15 +50,15 @@ def _runtime() -> str:
     return f"OpenVINO {version.split('-')[0]}, {precision}, on {processor.strip()}"
 
 
-def compile_onnx(onnx: bytes) -> Any:
-    return _core().compile_model(_core().read_model(onnx), "CPU", _settings())
+def compile_onnx(onnx: bytes, precise: bool = False) -> Any:
+    return _core().compile_model(_core().read_model(onnx), "CPU", _settings(precise))
 
 
 def make_runner(compiled: Any, names: Sequence[str]) -> Runner:
     request = compiled.create_infer_request()
 
-    def run(images: np.ndarray) -> Outputs:
-        results = request.infer([images])
+    def run(*inputs: np.ndarray) -> Outputs:
+        results = request.infer(inputs)
         return {name: results[name] for name in names}
 
     return run
@@ -76,18 +76,16 @@ class CpuBackend(Backend):
         # Without VNNI the products' sums can saturate.
         return "_vnni" in Path("/proc/cpuinfo").read_text()
 
-    def _prepare(self, shape: Shape) -> Runner:
+    def _load(self, program: Program) -> Runner:
         def build() -> bytes:
             engine = io.BytesIO()
-            onnx = export_onnx(self.checkpoint, shape, features=self.features, simplify=False)
-            compile_onnx(onnx).export_model(engine)
+            compile_onnx(export_onnx(program, simplify=False), program.precise).export_model(engine)
             return engine.getvalue()
 
         def load(engine: bytes) -> Any:
-            return _core().import_model(io.BytesIO(engine), "CPU", _settings())
+            return _core().import_model(io.BytesIO(engine), "CPU", _settings(program.precise))
 
-        names = output_names(self.checkpoint.spec, self.features)
-        key = {**graph_identity(self.checkpoint, shape, False, self.features, self.batch), "runtime": _runtime()}
-        run = make_runner(load_or_build(self._engine_name(shape), key, build, load), names)
-        run(np.zeros((1, *shape, 3), np.uint8))  # the first run allocates, and is several times slower
+        key = program.identity(half=False) | {"runtime": _runtime()}
+        run = make_runner(load_or_build(f"{program.name}-{self.name}", key, build, load), program.outputs)
+        run(*program.examples().values())  # the first run allocates, and is several times slower
         return run

@@ -1,13 +1,14 @@
 """The `cuda` backend: torch in half precision, under a CUDA graph."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import torch
 
-from psd_perception.network.spec import Shape
 from psd_perception.runtime.backend import Backend
 from psd_perception.runtime.batching import Runner
 from psd_perception.runtime.gpu import GraphRunner, describe_gpu
-from psd_perception.runtime.graph import InferenceGraph
+from psd_perception.runtime.program import Program
 
 
 class CudaBackend(Backend):
@@ -17,6 +18,9 @@ class CudaBackend(Backend):
     def probe() -> str:
         return f"torch {torch.__version__}, FP16, on {describe_gpu()}"
 
-    def _prepare(self, shape: Shape) -> Runner:
-        graph = InferenceGraph(self.checkpoint, shape, half=True, features=self.features).cuda()
-        return GraphRunner(np.zeros((self.batch, *shape, 3), np.uint8), graph)
+    @staticmethod
+    def runner(module: torch.nn.Module, examples: Iterable[np.ndarray]) -> Runner:
+        return GraphRunner(examples, module.cuda())
+
+    def _load(self, program: Program) -> Runner:
+        return self.runner(program.module(half=True), program.examples().values())

@@ -1,6 +1,6 @@
 """Buffers, stream and CUDA graph, for both GPU backends."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import torch
@@ -27,26 +27,27 @@ class GraphRunner:
     `compute` must only queue work on the current stream, and must not wait for it.
     """
 
-    def __init__(self, example: np.ndarray, compute: Callable[[Tensor], dict[str, Tensor]]) -> None:
+    def __init__(self, examples: Iterable[np.ndarray], compute: Callable[..., dict[str, Tensor]]) -> None:
         self._compute = compute  # the graph points into memory that this owns
         self._stream = torch.cuda.Stream()
-        self._host_image = torch.from_numpy(example).pin_memory()
-        self._image = self._host_image.cuda()
+        self._host_inputs = [torch.from_numpy(example).pin_memory() for example in examples]
+        self._inputs = [values.cuda() for values in self._host_inputs]
         self._stream.wait_stream(torch.cuda.current_stream())
         # Libraries allocate and choose their kernels in the first runs, which a capture forbids.
         with torch.cuda.stream(self._stream):
             for _ in range(WARM_UP_RUNS):
-                compute(self._image)
+                compute(*self._inputs)
         self._stream.synchronize()
         self._graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local"):
-            self._outputs = compute(self._image)
+            self._outputs = compute(*self._inputs)
         self._host_outputs = {name: output.cpu().pin_memory() for name, output in self._outputs.items()}
 
-    def __call__(self, images: np.ndarray) -> Outputs:
-        np.copyto(self._host_image.numpy(), images)
+    def __call__(self, *inputs: np.ndarray) -> Outputs:
         with torch.cuda.stream(self._stream):
-            self._image.copy_(self._host_image, non_blocking=True)
+            for values, on_host, on_device in zip(inputs, self._host_inputs, self._inputs, strict=True):
+                np.copyto(on_host.numpy(), values)
+                on_device.copy_(on_host, non_blocking=True)
             self._graph.replay()
             for name, output in self._outputs.items():
                 self._host_outputs[name].copy_(output, non_blocking=True)

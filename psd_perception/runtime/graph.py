@@ -1,5 +1,8 @@
 """What every backend runs: the network with its pre- and post-processing, for one input shape."""
 
+from pathlib import Path
+from typing import TypeVar
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -9,17 +12,24 @@ from psd_perception.network.blocks import upsample
 from psd_perception.network.building import build_network
 from psd_perception.network.network import Network
 from psd_perception.network.spec import Shape
-from psd_perception.runtime.backend import output_names
 from psd_perception.runtime.checkpoint import Checkpoint
+from psd_perception.runtime.int8 import quantise
+from psd_perception.runtime.program import output_names
+from psd_perception.runtime.weights_file import WeightsFile
+
+Module = TypeVar("Module", bound=nn.Module)
 
 
-def load_network(checkpoint: Checkpoint) -> Network:
-    network = build_network(checkpoint.spec)
+def load_weights(network: Module, checkpoint: WeightsFile) -> Module:
     try:
         network.load_state_dict({name: torch.from_numpy(values) for name, values in checkpoint.weights().items()})
     except RuntimeError as error:
         raise PsdError(f"the weights in {checkpoint.path} do not fit its recipe: {error}") from error
     return network.eval().requires_grad_(False)
+
+
+def load_network(checkpoint: Checkpoint) -> Network:
+    return load_weights(build_network(checkpoint.spec), checkpoint)
 
 
 class InferenceGraph(nn.Module):
@@ -47,3 +57,10 @@ class InferenceGraph(nn.Module):
             outputs["normals"] = prediction["normals"].permute(0, 2, 3, 1).contiguous()
         outputs["features"] = pyramid[0].float().contiguous()
         return {name: outputs[name] for name in self.output_names}
+
+
+def build_graph(model: str, half: bool, shape: Shape, features: bool, int8: bool) -> InferenceGraph:
+    checkpoint = Checkpoint.open(Path(model)).in_int8(int8)
+    graph = InferenceGraph(checkpoint, shape, half, features)
+    quantise(graph.network, checkpoint.input_peaks())
+    return graph

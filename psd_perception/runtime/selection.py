@@ -9,10 +9,10 @@ from psd_perception.errors import PsdError, naming
 from psd_perception.runtime.backend import Backend
 from psd_perception.runtime.checkpoint import Checkpoint
 
-BackendChoice = Literal["auto", "tensorrt", "cuda", "cpu"]
+BackendChoice = Literal["auto", "tensorrt", "cuda", "compiled", "cpu"]
 Precision = Literal["auto", "int8", "float"]
-# Best first. Each is imported only when it is tried, because importing torch takes seconds.
-BACKENDS = {"tensorrt": "TensorRtBackend", "cuda": "CudaBackend", "cpu": "CpuBackend"}
+# Each is imported only when it is tried, because importing torch takes seconds.
+BACKENDS = {"tensorrt": "TensorRtBackend", "cuda": "CudaBackend", "compiled": "CompiledBackend", "cpu": "CpuBackend"}
 log = logging.getLogger(__name__)
 
 
@@ -45,7 +45,7 @@ def open_backend(
 
     def start(name: str, reason: str) -> Backend:
         backend = backend_class(name)
-        if precision == "int8" and name == "cuda":
+        if precision == "int8" and name in ("cuda", "compiled"):
             raise PsdError("it has no INT8")
         int8 = checkpoint.int8 and (precision == "int8" or backend.prefers_int8())
         log.info("backend %s (%s): %s%s", name, reason, backend.probe(), ", encoder in INT8" * int8)

@@ -6,18 +6,17 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from psd_perception.errors import PsdError
-from psd_perception.network.spec import Shape
 from psd_perception.runtime.backend import Backend
 from psd_perception.runtime.batching import Runner
 from psd_perception.runtime.cache import load_or_build
 from psd_perception.runtime.engine_builder import build_engine, tensorrt_logger
-from psd_perception.runtime.export import export_onnx, graph_identity
+from psd_perception.runtime.export import export_onnx
 from psd_perception.runtime.gpu import GraphRunner, describe_gpu
+from psd_perception.runtime.program import Program
 
 OLDEST_VERSION = (10, 3)
 
@@ -45,7 +44,7 @@ def load_engine(trt: Any, plan: bytes) -> Any:
     return engine
 
 
-def bind(trt: Any, engine: Any) -> Callable[[Tensor], dict[str, Tensor]]:
+def bind(trt: Any, engine: Any, input_names: list[str]) -> Callable[..., dict[str, Tensor]]:
     """Gives the engine its output buffers, and returns the function that queues a run."""
     context = engine.create_execution_context()
     if context is None:
@@ -58,8 +57,9 @@ def bind(trt: Any, engine: Any) -> Callable[[Tensor], dict[str, Tensor]]:
             outputs[name] = torch.empty(shape, dtype=dtype, device="cuda")
             context.set_tensor_address(name, outputs[name].data_ptr())
 
-    def enqueue(image: Tensor) -> dict[str, Tensor]:
-        context.set_tensor_address("image", image.data_ptr())
+    def enqueue(*inputs: Tensor) -> dict[str, Tensor]:
+        for name, values in zip(input_names, inputs, strict=True):
+            context.set_tensor_address(name, values.data_ptr())
         if not context.execute_async_v3(torch.cuda.current_stream().cuda_stream):
             raise PsdError(f"TensorRT could not run the engine '{engine.name}'; its messages are above")
         return outputs
@@ -74,12 +74,11 @@ class TensorRtBackend(Backend):
     def probe() -> str:
         return f"TensorRT {import_tensorrt().__version__}, FP16, on {describe_gpu()}"
 
-    def _prepare(self, shape: Shape) -> Runner:
-        trt = import_tensorrt()
+    def _load(self, program: Program) -> Runner:
+        trt, key = import_tensorrt(), program.identity(half=True) | {"runtime": self.probe()}
 
         def build() -> bytes:
-            return build_engine(trt, export_onnx(self.checkpoint, shape, True, self.features, self.batch))
+            return build_engine(trt, export_onnx(program, half=True))
 
-        key = {**graph_identity(self.checkpoint, shape, True, self.features, self.batch), "runtime": self.probe()}
-        engine = load_or_build(self._engine_name(shape), key, build, partial(load_engine, trt))
-        return GraphRunner(np.zeros((self.batch, *shape, 3), np.uint8), bind(trt, engine))
+        engine = load_or_build(f"{program.name}-{self.name}", key, build, partial(load_engine, trt))
+        return GraphRunner(program.examples().values(), bind(trt, engine, list(program.inputs)))

@@ -61,7 +61,7 @@ class Batches(Dataset[Batch]):
         positions = range(0, len(self._frames), max(1, len(self._frames) // CACHED_SAMPLES))
         with ThreadPoolExecutor() as readers:
             samples = readers.map(self._sample, positions)
-            counts = np.sum([np.bincount(sample.labels.ravel(), minlength=256) for sample in samples], 0)
+            counts = sum((np.bincount(sample.labels.ravel(), minlength=256) for sample in samples), np.zeros(256))
         shares = counts[1 : len(self.recipe.network.classes) + 1] / max(counts[1:].sum(), 1)
         return torch.from_numpy((shares + 1e-3) ** -self.recipe.losses.class_balance).float()
 

@@ -3,6 +3,7 @@
 import itertools
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -20,11 +21,11 @@ from psd_perception.training.initial import initial_network, label_keeper
 from psd_perception.training.losses import label_drift, task_losses
 from psd_perception.training.monitor import Monitor
 from psd_perception.training.optimiser import make_optimiser, set_rates
+from psd_perception.training.pictures import draw_example
 from psd_perception.training.recipe import Recipe
-from psd_perception.training.state import STATE_FILE, Progress, load_state, save_state
+from psd_perception.training.state import SAVE_EVERY_SECONDS, STATE_FILE, Progress, load_state, save_state
 from psd_perception.training.teaching import Student, Teacher, mix_images
 
-SAVE_EVERY_SECONDS = 120
 GRADIENT_NORM_LIMIT = 5.0
 LABEL_DRIFT_WEIGHT = 4.0
 
@@ -57,7 +58,7 @@ def train(
     batch_norms = [module for module in network.modules() if isinstance(module, torch.nn.BatchNorm2d)]
     model, stepper = accelerator.prepare(student, optimiser)
 
-    with Monitor(folder, recipe, progress, silent=not first) as monitor:
+    with Monitor(folder, recipe, schedule, progress, silent=not first) as monitor:
         saved_at, stepped_at = progress.seconds, time.monotonic()
         for batch in loader:
             if (done := progress.share_of(schedule)) >= 1:
@@ -92,7 +93,7 @@ def train(
             now = time.monotonic()
             seconds = broadcast(torch.tensor(now - stepped_at, device=device)).item()
             progress, stepped_at = Progress(progress.step + 1, progress.seconds + seconds), now
-            monitor.record(progress, losses, batch, scales[-1])
+            monitor.record(progress, losses, partial(draw_example, batch, scales[-1], recipe.network.classes))
             if first and progress.seconds - saved_at > SAVE_EVERY_SECONDS:
                 save_state(state_path, recipe, student, optimiser, progress)
                 saved_at = progress.seconds

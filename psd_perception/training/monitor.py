@@ -1,25 +1,25 @@
 """What a run shows of itself: its settings, a progress bar, and TensorBoard curves and pictures."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 import yaml
 from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from psd_perception.files import write_atomically
-from psd_perception.network.network import Prediction
-from psd_perception.training.batches import Batch
-from psd_perception.training.pictures import draw_example
-from psd_perception.training.recipe import Recipe
+from psd_perception.settings import Settings
+from psd_perception.training.recipe import Pace
 from psd_perception.training.state import Progress
 
 
 class Monitor(ExitStack):
-    def __init__(self, folder: Path, recipe: Recipe, progress: Progress, silent: bool) -> None:
+    def __init__(self, folder: Path, recipe: Settings, pace: Pace, progress: Progress, silent: bool = False) -> None:
         super().__init__()
-        self._recipe, self._silent = recipe, silent
+        self._pace, self._silent = pace, silent
         if not silent:
             resolved = yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False, default_flow_style=None)
             write_atomically(folder / "resolved.yaml", resolved.encode())
@@ -27,9 +27,11 @@ class Monitor(ExitStack):
             self._bar = self.enter_context(tqdm(initial=self._percent(progress), total=100, unit="%", mininterval=2))
 
     def _percent(self, progress: Progress) -> int:
-        return min(int(100 * progress.share_of(self._recipe.schedule)), 100)
+        return min(int(100 * progress.share_of(self._pace)), 100)
 
-    def record(self, progress: Progress, losses: dict[str, Tensor], batch: Batch, prediction: Prediction) -> None:
+    def record(
+        self, progress: Progress, losses: dict[str, Tensor], draw: Callable[[], np.ndarray] | None = None
+    ) -> None:
         if self._silent:
             return
         values = {name: loss.item() for name, loss in losses.items()}
@@ -38,5 +40,5 @@ class Monitor(ExitStack):
         self._bar.set_postfix({"step": progress.step, **values}, refresh=False)
         if advance := self._percent(progress) - self._bar.n:
             self._bar.update(advance)
-            picture = draw_example(batch, prediction, self._recipe.network.classes)
-            self._curves.add_image("prediction above truth", picture, progress.step, dataformats="HWC")
+            if draw:
+                self._curves.add_image("prediction above truth", draw(), progress.step, dataformats="HWC")

@@ -55,10 +55,13 @@ class RateStep(Settings):
     rest: PositiveFloat = 1.0
 
 
-class Schedule(Settings):
+class Pace(Settings):
     steps: PositiveInt = 8000
     # A budget of training time. The schedule shrinks to fit it if the steps would take longer.
     minutes: PositiveFloat | None = None
+
+
+class Schedule(Pace):
     batch_size: PositiveInt = 4  # over all processes
     optimiser: Literal["adamw", "adam", "sgd"] = "adamw"
     learning_rate: PositiveFloat = 1.5e-3
@@ -105,13 +108,18 @@ def _read(path: Path, extended_by: tuple[Path, ...] = ()) -> dict[str, Any]:
     return _merged(_read(path.parent / str(values.pop("extends")), (*extended_by, path.resolve())), values)
 
 
-def load_recipe(name: str, changes: dict[str, Any] | None = None) -> Recipe:
+def recipe_values(name: str, changes: dict[str, Any] | None = None) -> dict[str, Any]:
     """From a file, or from a shipped model by its name. `changes` has keys such as schedule.steps."""
     values = Checkpoint.open(name).recipe if name in shipped_models() else _read(Path(name))
     for key, value in (changes or {}).items():
         for part in reversed(key.split(".")):
             value = {part: value}
         values = _merged(values, value)
+    return values
+
+
+def load_recipe(name: str, changes: dict[str, Any] | None = None) -> Recipe:
+    values = recipe_values(name, changes)
     network = values.get("network")
     if isinstance(values.get("start"), str) and not (isinstance(network, dict) and "encoder" in network):
         # A recipe that names no encoder changes the start model's network only where it says so.

@@ -57,7 +57,17 @@ def test_sun_rgbd_from_its_official_layout(tmp_path):
     toolbox = tmp_path / "SUNRGBDtoolbox"
     for folder in ("Metadata", "traintestSUNRGBD"):
         (toolbox / folder).mkdir(parents=True)
-    fields = ("sequenceName", "Rtilt", "K", "rgbname", "depthname")
+    fields = ("sequenceName", "Rtilt", "K", "rgbname", "depthname", "groundtruth3DBB", "gtCorner3D")
+    boxes = np.zeros((1, 2), [(name, object) for name in ("classname", "basis", "coeffs", "centroid", "orientation")])
+    boxes[0, :] = (
+        "night_stand",
+        np.array([[0, 1, 0], [-1, 0, 0], [0, 0, 1.0]]),
+        [0.2, 0.3, 0.4],
+        [1, 3, -0.9],
+        [0, -1, 0.0],
+    )
+    corners = np.array([[x, y, z] for z in (-1.3, 1.2) for x, y in ((-2, 0), (2, 0), (2, 5), (-2, 5))]).T
+    annotations = [(boxes, corners), (np.zeros((0, 0)), np.zeros((0, 0)))]
     frames = np.zeros((1, 2), [(name, object) for name in fields])
     with h5py.File(toolbox / "Metadata/SUNRGBD2Dseg.mat", "w", userblock_size=512) as file:
         references = file.create_dataset("SUNRGBD2Dseg/seglabel", (2, 1), h5py.ref_dtype)
@@ -67,7 +77,7 @@ def test_sun_rgbd_from_its_official_layout(tmp_path):
             write_image(tmp_path / "SUNRGBD" / name / "depth/a.png", millimetres(depth) << 3 | millimetres(depth) >> 13)
             references[row, 0] = file.create_dataset(f"#refs#/{row}", data=labels.T.astype(float)).ref
             one_based = CAMERA.matrix + np.outer([1, 1, 0], [0, 0, 1])
-            frames[0, row] = (f"SUNRGBD/{name}", np.eye(3), one_based, "a.jpg", "a.png")
+            frames[0, row] = (f"SUNRGBD/{name}", np.eye(3), one_based, "a.jpg", "a.png", *annotations[row])
     scipy.io.savemat(toolbox / "Metadata/SUNRGBDMeta.mat", {"SUNRGBDMeta": frames})
     server = "/n/fs/sun3d/data/SUNRGBD/"
     lists = {"alltest": "kv2/kinect2data/000002/", "alltrain": "xtion/sun3ddata/hotel//0001"}
@@ -78,6 +88,10 @@ def test_sun_rgbd_from_its_official_layout(tmp_path):
     far = open_data_set(tmp_path, "train", LENS).for_scoring(0)
     assert np.isnan(far.depth[far.labels == 1]).all()
     assert far.up.tolist() == [0, -1, 0]
+    annotated, bare = (open_data_set(tmp_path, split, LENS).annotations(0) for split in ("val", "train"))
+    assert (bare.objects, bare.room, [name for name, _ in annotated.objects]) == ([], None, ["night_stand"] * 2)
+    np.testing.assert_allclose(np.abs(annotated.objects[0][1].as_array()), [3, 1, 0.9, 0.4, 0.6, 0.8, np.pi], atol=1e-5)
+    np.testing.assert_allclose(annotated.room.facing_nearest(0).limits, [[0, -2, -1.3], [5, 2, 1.2]], atol=1e-5)
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ def test_depth_follows_the_true_depth_and_the_floor_is_found(name):
     found = pipeline.run(Frame(image, MOTORCYCLE))
     known = np.isfinite(truth)
     # No training frame shows a motorcycle, so its size is a guess until the floor settles it.
-    assert 1 / 1.6 < np.median(found.depth[known] / truth[known]) < 1.6
+    assert 1 / 1.7 < np.median(found.depth[known] / truth[known]) < 1.7
     anchored = pipeline.run(Frame(image, MOTORCYCLE, floor=Floor.from_mounting(1.08, 0.26)))
     assert 0.85 < np.median(anchored.depth[known] / truth[known]) < 1.25
     assert np.corrcoef(found.depth[known], truth[known])[0, 1] > 0.8

@@ -1,12 +1,14 @@
 import threading
+from pathlib import Path
 
 import pytest
 import yaml
 
+from psd_perception.pipeline.scene.topics import SCENE_TOPICS
 from psd_perception.pipeline.topics import TOPICS
 from psd_perception.ros.mailbox import Mailbox
 from psd_perception.ros.settings import PerceptionSettings, SourceSettings
-from psd_perception.ros.transport import OWN_SETTINGS, PROFILE_VARIABLE, dds_environment
+from psd_perception.ros.transport import CYCLONE_VARIABLE, OWN_SETTINGS, PROFILE_VARIABLE, dds_environment
 from support import ROOT
 
 
@@ -17,7 +19,11 @@ def test_the_example_parameter_file_holds_every_default():
 
 def test_every_parameter_and_topic_is_documented():
     page = (ROOT / "docs/topics-and-parameters.md").read_text()
-    names = [*PerceptionSettings.model_fields, *SourceSettings.model_fields, *(topic.name for topic in TOPICS)]
+    names = [
+        *PerceptionSettings.model_fields,
+        *SourceSettings.model_fields,
+        *(topic.name for topic in (*TOPICS, *SCENE_TOPICS)),
+    ]
     assert [name for name in names if f"`{name}`" not in page] == []
 
 
@@ -31,6 +37,13 @@ def test_the_dds_profile_respects_the_users_settings(environment, profile, monke
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
     assert dds_environment().get(PROFILE_VARIABLE, "").rpartition("/")[2] == profile
+
+
+def test_cyclone_gets_larger_buffers_unless_the_user_has_settings(monkeypatch):
+    monkeypatch.setenv(CYCLONE_VARIABLE, "")
+    assert "SocketReceiveBufferSize" in Path(dds_environment()[CYCLONE_VARIABLE]).read_text()
+    monkeypatch.setenv(CYCLONE_VARIABLE, "mine.xml")
+    assert CYCLONE_VARIABLE not in dds_environment()
 
 
 def test_the_newest_frame_wins():

@@ -18,6 +18,7 @@ from psd_perception.runtime.checkpoint import Checkpoint
 from psd_perception.runtime.engine_builder import build_engine
 from psd_perception.runtime.export import export_onnx
 from psd_perception.runtime.graph import InferenceGraph
+from psd_perception.runtime.program import network_program
 from support import ROOT, photograph
 
 SHAPE = Checkpoint.open("standard").spec.input_shapes[0]
@@ -46,7 +47,7 @@ def reference():
 
 @pytest.fixture(scope="module")
 def fp16_onnx():
-    return export_onnx(Checkpoint.open("standard").in_int8(False), SHAPE, half=True)
+    return export_onnx(network_program(Checkpoint.open("standard").in_int8(False), SHAPE), half=True)
 
 
 def test_cpu_agrees_at_every_input_shape(standard):
@@ -98,7 +99,7 @@ def test_tensorrt_says_why_it_cannot_read_a_graph():
 
 
 @needs_gpu
-@pytest.mark.parametrize("name", ["cuda", "tensorrt"])
+@pytest.mark.parametrize("name", ["cuda", "compiled", "tensorrt"])
 def test_gpu_backends_agree(name, reference):
     if name == "tensorrt":
         pytest.importorskip("tensorrt")
@@ -131,13 +132,13 @@ def test_a_backend_can_give_the_encoders_features(tiny_model):
 )
 def test_int8_is_taken_where_it_suits_or_is_asked_for(precision, suitable, expected, monkeypatch, tiny_model):
     monkeypatch.setattr(cpu.CpuBackend, "prefers_int8", lambda: suitable)
-    monkeypatch.setattr(cpu.CpuBackend, "_prepare", lambda *_: None)
+    monkeypatch.setattr(cpu.CpuBackend, "_load", lambda *_: None)
     assert ("INT8" in selection.open_backend(Checkpoint.open("standard"), "cpu", precision).describe()) == expected
     with pytest.raises(PsdError, match="not calibrated for INT8"):
         selection.open_backend(Checkpoint.open(tiny_model), "cpu", "int8")
 
 
-@pytest.mark.parametrize("name", ["cuda", "tensorrt"])
+@pytest.mark.parametrize("name", ["cuda", "compiled", "tensorrt"])
 def test_a_named_backend_never_falls_back(name, tiny_model, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(PsdError, match=f"backend {name} cannot start"):

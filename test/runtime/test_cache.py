@@ -5,7 +5,7 @@ import pytest
 
 from psd_perception.runtime.cache import load_or_build
 from psd_perception.runtime.checkpoint import Checkpoint
-from psd_perception.runtime.export import graph_identity
+from psd_perception.runtime.program import network_program
 
 
 class Engines:
@@ -72,4 +72,4 @@ def test_a_full_disk_leaves_no_half_engine(engines, tmp_path, monkeypatch):
 def test_the_key_tells_weights_shapes_and_precisions_apart(tiny_model):
     tiny, standard = Checkpoint.open(tiny_model), Checkpoint.open("standard")
     graphs = [(tiny, (64, 96), False), (standard, (64, 96), False), (tiny, (96, 64), False), (tiny, (64, 96), True)]
-    assert len({str(graph_identity(*graph, features=False, batch=1)) for graph in graphs}) == 4
+    assert len({str(network_program(model, shape).identity(half)) for model, shape, half in graphs}) == 4

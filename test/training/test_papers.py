@@ -13,6 +13,7 @@ from psd_perception.runtime.checkpoint import Checkpoint
 from psd_perception.runtime.engine_builder import build_engine
 from psd_perception.runtime.export import export_onnx
 from psd_perception.runtime.graph import InferenceGraph, load_network
+from psd_perception.runtime.program import network_program
 from psd_perception.runtime.selection import open_backend
 from psd_perception.training.batches import Batches
 from psd_perception.training.losses import task_losses
@@ -58,7 +59,9 @@ def test_it_overfits_a_few_frames(model, data):
 
 def test_tensorrt_builds_it(model):
     trt = pytest.importorskip("tensorrt_rtx")
-    assert len(build_engine(trt, export_onnx(model, (64, 96), half=True))) > model.path.stat().st_size / 4
+    assert (
+        len(build_engine(trt, export_onnx(network_program(model, (64, 96)), half=True))) > model.path.stat().st_size / 4
+    )
 
 
 def test_its_engine_agrees_with_torch_and_runs_in_the_node(model, tmp_path):

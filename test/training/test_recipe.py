@@ -4,7 +4,8 @@ import torch
 from psd_perception.errors import PsdError
 from psd_perception.network.building import build_network
 from psd_perception.training.optimiser import make_optimiser, set_rates
-from psd_perception.training.recipe import load_recipe
+from psd_perception.training.recipe import load_recipe, recipe_values
+from psd_perception.training.scene.recipe import scene_recipe
 from psd_perception.training.teaching import Student
 from support import ROOT
 
@@ -15,7 +16,8 @@ RECIPES = ROOT / "config/recipes"
 def test_a_recipe_saved_on_windows_is_the_same_recipe(path, tmp_path):
     for file in RECIPES.iterdir():
         (tmp_path / file.name).write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
-    assert load_recipe(str(tmp_path / path.name)) == load_recipe(str(path))
+    load = (lambda file: scene_recipe(recipe_values(file), file)) if path.stem == "scene" else load_recipe
+    assert load(str(tmp_path / path.name)) == load(str(path))
 
 
 def test_settings_come_from_the_start_model_then_the_base_then_the_file_then_the_command(tiny_model, tmp_path):

@@ -22,7 +22,9 @@ def test_mixed_images_lose_their_truth_and_the_others_keep_it(tmp_path):
     for name in batch:
         torch.testing.assert_close(mixed[name][:2], batch[name][:2], equal_nan=True)
     assert (mixed["image"][2:] != batch["image"][2:]).flatten(1).any(1).all()
-    assert mixed["depth"][2:].isnan().all() and mixed["normals"][2:].isnan().all() and not mixed["labels"][2:].any()
+    assert mixed["depth"][2:].isnan().all()
+    assert mixed["normals"][2:].isnan().all()
+    assert not mixed["labels"][2:].any()
 
 
 def test_a_teacher_answers_for_the_students_canonical_camera(tiny_model):

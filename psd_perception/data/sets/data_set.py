@@ -4,9 +4,8 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
 from psd_perception.data.sample import Record, Sample
+from psd_perception.data.sets.annotations import Annotations
 from psd_perception.errors import PsdError, naming
 
 Split = Literal["train", "val"]
@@ -22,12 +21,6 @@ def read_names(path: Path) -> list[str]:
     raise PsdError(f"{path} names no frames")
 
 
-def up_from_tilt(tilt: np.ndarray) -> np.ndarray:
-    """From SUN RGB-D's `Rtilt`, which takes (right, forward, up) to a frame aligned with gravity."""
-    right, forward, up = tilt[2]
-    return np.array([right, -up, forward])
-
-
 class DataSet(ABC):
     names: list[str]
     has_labels: bool
@@ -41,6 +34,9 @@ class DataSet(ABC):
     def record(self, index: int) -> Record:
         with naming(f"frame {self.names[index]}"):
             return self._read(index).through_pinhole(LONGEST_SIDE)
+
+    def annotations(self, index: int) -> Annotations | None:
+        return None
 
     def for_training(self, index: int, truth_stride: int) -> Sample:
         return self.record(index).complete(truth_stride)

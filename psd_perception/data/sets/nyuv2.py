@@ -4,13 +4,15 @@ import json
 from abc import ABC
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 
 from psd_perception.data.images import read_image, read_map, to_metres
 from psd_perception.data.sample import Record, Sample
-from psd_perception.data.sets.data_set import DataSet, Split, read_names, up_from_tilt
+from psd_perception.data.sets.annotations import Annotations, box_around, up_from_tilt
+from psd_perception.data.sets.data_set import DataSet, Split, read_names
 from psd_perception.data.sets.matlab import open_hdf5, read_variable
 from psd_perception.errors import PsdError
 from psd_perception.geometry.camera import Camera
@@ -39,6 +41,16 @@ class Nyuv2(DataSet, ABC):
         return super().for_scoring(index).within(SCORED)
 
 
+def _annotations(frame: dict[str, Any]) -> Annotations | None:
+    if frame.get("boxes") is None:
+        return None
+    objects = []
+    for box in frame["boxes"]:
+        corners = np.array([[*corner, box[z]] for corner in box["corners_xy"] for z in ("z_min", "z_max")])
+        objects.append((box["cls"], box_around(corners, np.array(frame["Rtilt"]))))
+    return Annotations(objects)
+
+
 class Nyuv2Folder(Nyuv2):
     def __init__(self, root: Path, split: Split) -> None:
         self._root, self.names = root, read_names(root / f"{split}.txt")
@@ -47,6 +59,7 @@ class Nyuv2Folder(Nyuv2):
             (fx, _, cx), (_, fy, cy), _ = geometry["K"]
             frames = [geometry["frames"][name] for name in self.names]
             self._poses = [(up_from_tilt(np.array(frame["Rtilt"])), frame["camera_height"]) for frame in frames]
+            self._annotations = [_annotations(frame) for frame in frames]
         except (ValueError, LookupError, TypeError) as error:
             raise PsdError(f"{root / 'geometry.json'} does not describe these frames: {error!r}") from error
         self._camera = replace(KINECT, fx=fx, fy=fy, cx=cx, cy=cy)
@@ -56,6 +69,9 @@ class Nyuv2Folder(Nyuv2):
         image = read_image(self._root / "rgb" / f"{name}.jpg")
         depth, labels = (read_map(self._root / kind / f"{name}.png") for kind in ("depth", "label40"))
         return Record(image, self._camera, to_metres(depth), labels, *self._poses[index])
+
+    def annotations(self, index: int) -> Annotations | None:
+        return self._annotations[index]
 
 
 class Nyuv2Official(Nyuv2):

@@ -6,9 +6,11 @@ import numpy as np
 
 from psd_perception.data.images import read_image, read_map, to_metres
 from psd_perception.data.sample import Record
-from psd_perception.data.sets.data_set import DataSet, Split, up_from_tilt
+from psd_perception.data.sets.annotations import Annotations, box_around, up_from_tilt
+from psd_perception.data.sets.data_set import DataSet, Split
 from psd_perception.data.sets.matlab import open_hdf5, read_variable
 from psd_perception.errors import PsdError
+from psd_perception.geometry.boxes import UNIT_CORNERS
 from psd_perception.geometry.camera import Camera
 
 TOOLBOX = "SUNRGBDtoolbox"
@@ -44,3 +46,13 @@ class SunRgbd(DataSet):
         # MATLAB's first pixel is 1.
         camera = Camera(image.shape[1], image.shape[0], fx, fy, cx - 1, cy - 1)
         return Record(image, camera, depth, labels, up_from_tilt(frame["Rtilt"]))
+
+    def annotations(self, index: int) -> Annotations | None:
+        frame = self._frames[self._rows[self.names[index]]]
+        objects, tilt, room = [], frame["Rtilt"], frame.get("gtCorner3D", ())
+        for box in np.atleast_1d(frame.get("groundtruth3DBB", ())):
+            box = box if isinstance(box, dict) else vars(box)  # SciPy leaves structs within structs as objects
+            # The rows of `basis` are the box's axes, and `coeffs` its half sizes.
+            corners = box["centroid"] + (2 * UNIT_CORNERS * box["coeffs"]) @ box["basis"]
+            objects.append((box["classname"], box_around(corners, tilt, box["orientation"])))
+        return Annotations(objects, box_around(room.T, tilt) if np.size(room) else None)

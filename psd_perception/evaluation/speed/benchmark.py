@@ -54,7 +54,7 @@ def _with_other_diffusion(backend: Backend, image: np.ndarray, replacement: Call
         if isinstance(getattr(stage, "diffusion", None), PatternStructureDiffusion):
             stage.diffusion = replacement(stage.diffusion).eval()
     quantise(graph.network, backend.checkpoint.input_peaks())
-    return prepare_rival(backend.name, graph, graph.output_names, image)
+    return prepare_rival(backend, graph, graph.output_names, image)
 
 
 def _rivals(pipeline: Pipeline, frame: Frame, extras: Collection[str]) -> dict[str, Rival]:
@@ -69,6 +69,7 @@ def _rivals(pipeline: Pipeline, frame: Frame, extras: Collection[str]) -> dict[s
     rivals[EAGER] = lambda: run_eagerly(graph, image)
     if "peer" in extras:
         rivals[PEER] = prepare_peer(backend, PEER_SHAPE, frame.image)
+    if "small_peer" in extras:
         rivals[SMALL_PEER] = prepare_peer(backend, shape, frame.image)
     return rivals
 
@@ -85,7 +86,7 @@ def _ratios(ms: dict[str, float]) -> dict[str, float]:
 
 
 def benchmark(pipeline: Pipeline, frames: list[Frame], rounds: int, extras: Collection[str]) -> dict[str, Any]:
-    """`extras` are any of peer, diffusion and startup."""
+    """`extras` are any of peer, small_peer, diffusion and startup."""
     frames = [_with_a_camera(frame) for frame in frames]
     backend, rivals = pipeline.backend, _rivals(pipeline, frames[0], extras)
     network_camera, (height, width) = pipeline.infer(frames[0]).view.network_camera, frames[0].image.shape[:2]

@@ -45,4 +45,4 @@ def prepare_peer(backend: Backend, shape: Shape, image: np.ndarray) -> Callable[
     image = cv2.resize(image, (width, height))
     if backend.checkpoint.int8:
         quantise(peer, calibrate(peer, [image]))
-    return prepare_rival(backend.name, peer, ["depth"], image)
+    return prepare_rival(backend, peer, ["depth"], image)

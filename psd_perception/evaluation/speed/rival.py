@@ -8,25 +8,27 @@ import numpy as np
 from torch import nn
 
 from psd_perception.runtime import cpu, tensorrt
-from psd_perception.runtime.batching import Runner
+from psd_perception.runtime.backend import Backend
+from psd_perception.runtime.cuda import CudaBackend
 from psd_perception.runtime.engine_builder import build_engine
 from psd_perception.runtime.gpu import GraphRunner
 from psd_perception.runtime.onnx_writer import write_graph
 
 
-def prepare_rival(backend: str, module: nn.Module, outputs: list[str], image: np.ndarray) -> Callable[[], object]:
+def prepare_rival(backend: Backend, module: nn.Module, outputs: list[str], image: np.ndarray) -> Callable[[], object]:
     """Returns a function that runs the module on the image once. For a GPU the module must be in FP16."""
     images = np.ascontiguousarray(image[None])
-    if backend == "cuda":
-        run: Runner = GraphRunner(images, module.cuda())
+    if isinstance(backend, CudaBackend):
+        run = backend.runner(module, [images])
     else:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "rival.onnx")
-            write_graph(module, 1, (image.shape[0], image.shape[1]), outputs, path, simplify=backend != "cpu")
+            write_graph(module, {"image": images}, outputs, path, simplify=backend.name != "cpu")
             onnx = path.read_bytes()
-        if backend == "cpu":
+        if backend.name == "cpu":
             run = cpu.make_runner(cpu.compile_onnx(onnx), outputs)
         else:
             trt = tensorrt.import_tensorrt()
-            run = GraphRunner(images, tensorrt.bind(trt, tensorrt.load_engine(trt, build_engine(trt, onnx))))
+            engine = tensorrt.load_engine(trt, build_engine(trt, onnx))
+            run = GraphRunner([images], tensorrt.bind(trt, engine, ["image"]))
     return lambda: run(images)

@@ -1,0 +1,56 @@
+"""Write the room and its furniture in 3D, for an image, a folder, a video or a bag."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from psd_perception.cli.frames import for_each_frame, summarise
+from psd_perception.cli.inputs import add_camera_options, add_pipeline_options, open_pipeline, open_robot_recording
+from psd_perception.cli.options import add_model_options, add_scene_model_option
+from psd_perception.errors import PsdError
+
+if TYPE_CHECKING:
+    from psd_perception.data.recording import Shot
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", help="an image, a folder of images, a video, or a ROS 1 or ROS 2 bag")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets NAME.glb, NAME.json and NAME.png")
+    parser.add_argument("--overwrite", action="store_true", help="replace scenes that are already in DIR")
+    add_model_options(parser)
+    add_scene_model_option(parser)
+    add_camera_options(parser)
+    add_pipeline_options(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    from psd_perception.files import write_atomically
+    from psd_perception.geometry.floor import Floor
+    from psd_perception.pipeline.scene.files import SUFFIXES, scene_files
+    from psd_perception.pipeline.scene.reconstructor import Reconstructor
+    from psd_perception.pipeline.scene.tracking import Tracker
+
+    recording, source = open_robot_recording(options, None), Path(options.input).resolve()
+    if options.out.resolve() in (source, source / "rgb", source.parent if source.is_file() else source):
+        raise PsdError(f"the pictures could replace the images in {options.out}; choose another --out")
+    if not options.overwrite and any(path.suffix in SUFFIXES for path in options.out.glob("*")):
+        raise PsdError(f"{options.out} holds results; choose another folder, or pass --overwrite")
+    pipeline, tracker = open_pipeline(options, features=True), Tracker()
+    reconstructor, settings = Reconstructor.open(pipeline.backend, options.scene_model), pipeline.settings
+
+    def write(shot: "Shot") -> None:
+        if not shot.frame.camera:
+            raise PsdError("a scene needs --calibration or --hfov-deg")
+        found = pipeline.infer(shot.frame)
+        if settings.lacks_tilt and not shot.frame.floor:
+            floor = Floor(reconstructor.run(found, rectangles=()).up, settings.camera_height)
+            found = replace(found, frame=replace(found.frame, floor=floor))
+        found = pipeline.refine(found)
+        scene = reconstructor.run(found)
+        if shot.frame.stamp_ns:
+            scene = tracker.identify(scene, shot.frame.stamp_ns)
+        for suffix, content in scene_files(scene, found).items():
+            write_atomically(options.out / f"{shot.frame.name}{suffix}", content, durable=False)
+
+    return summarise(*for_each_frame(recording, write), options.out)

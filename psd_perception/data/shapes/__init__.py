@@ -1,0 +1,1 @@
+"""Pictures of single objects whose shape is known."""

@@ -1,0 +1,72 @@
+"""Triangle meshes."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import cv2
+import numpy as np
+
+from psd_perception.geometry import rigid
+from psd_perception.geometry.camera import Camera
+
+NEAREST_DRAWN_M = 0.05
+
+
+@dataclass(frozen=True)
+class Mesh:
+    vertices: np.ndarray  # N x 3
+    faces: np.ndarray  # M x 3 indices, anticlockwise from outside
+
+    def moved(self, transform: np.ndarray) -> "Mesh":
+        return Mesh(rigid.apply(transform, self.vertices), self.faces)
+
+    def only(self, kept_faces: np.ndarray) -> "Mesh":
+        used, faces = np.unique(self.faces[kept_faces], return_inverse=True)
+        return Mesh(self.vertices[used], faces.reshape(-1, 3))
+
+    def coarsened(self, cells: int) -> "Mesh":
+        """With the vertices in each cell of a grid, of so many a side, made one."""
+        low, extent = self.vertices.min(0), np.ptp(self.vertices, axis=0) + 1e-9
+        places = np.rint((self.vertices - low) / extent * cells).astype(int) @ (cells + 1) ** np.arange(3)
+        _, merged, counts = np.unique(places, return_inverse=True, return_counts=True)
+        vertices = np.column_stack([np.bincount(merged, axis) for axis in self.vertices.T]) / counts[:, None]
+        faces = merged[self.faces]
+        return Mesh(vertices, faces).only((faces != np.roll(faces, 1, 1)).all(1))
+
+    def area_normals(self) -> np.ndarray:
+        """Each face's normal, as long as twice its area."""
+        a, b, c = self.vertices[self.faces.T]
+        return np.cross(b - a, c - a)
+
+    def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Points spread evenly over the surface."""
+        areas = np.linalg.norm(self.area_normals(), axis=1).astype(float)
+        triangles = self.vertices[self.faces[rng.choice(len(areas), count, p=areas / areas.sum())]]
+        return np.einsum("ij,ijk->ik", rng.dirichlet([1, 1, 1], count), triangles)
+
+    def draw(self, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+        """For a mesh in a pinhole's optical frame: each pixel's depth and face, or NaN and -1."""
+        inverse = np.zeros((camera.height, camera.width), np.float32)
+        seen, rays = np.full(inverse.shape, -1), camera.points(np.ones_like(inverse))
+        triangles, normals = self.vertices[self.faces], self.area_normals()
+        offsets = np.einsum("ij,ij->i", normals, triangles[:, 0])
+        for face in np.flatnonzero((triangles[..., 2] > NEAREST_DRAWN_M).all(1) & (np.abs(offsets) > 1e-12)):
+            corners = triangles[face]
+            pixels = np.rint(camera.project(corners[:, :2] / corners[:, 2:])).astype(np.int32)
+            low, high = pixels.min(0).clip(0), (pixels.max(0) + 1).clip(0)
+            window = np.s_[low[1] : high[1], low[0] : high[0]]
+            if inverse[window].size:
+                inside = cv2.fillConvexPoly(np.zeros(inverse[window].shape, np.uint8), pixels - low, 1)
+                plane = (rays[window] @ normals[face] / offsets[face]).clip(*np.sort(1 / corners[:, 2])[::2])
+                nearer = inside * plane > inverse[window]
+                inverse[window][nearer], seen[window][nearer] = plane[nearer], face
+        return 1 / np.where(seen >= 0, inverse, np.nan), seen
+
+
+@cache
+def sphere(subdivisions: int) -> Mesh:
+    """Of diameter 1. Four subdivisions give 2,562 vertices."""
+    from trimesh.creation import icosphere  # slow to import
+
+    made = icosphere(subdivisions, radius=0.5)
+    return Mesh(np.array(made.vertices, np.float32), np.array(made.faces))

@@ -1,0 +1,46 @@
+"""The layout network: the camera's tilt and the room's box."""
+
+from math import radians
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from psd_perception.network.scene.parts import APPEARANCE_WIDTH, Appearance, Binned, Bins, perceptron, silent_head
+from psd_perception.network.scene.spec import ROOM_CUES, SceneSpec
+
+WIDTH = 128
+USUAL_CORRECTION = 0.1  # of the room's size
+
+
+class Layout(NamedTuple):
+    pitch: Bins
+    roll: Bins
+    yaw: Bins
+    centre: Tensor  # in the level frame
+    size: Tensor
+
+    @property
+    def room(self) -> Tensor:
+        """As `Box.as_array` has it."""
+        return torch.cat([self.centre, self.size, self.yaw.value[..., None]], -1)
+
+
+class LayoutNetwork(nn.Module):
+    def __init__(self, spec: SceneSpec) -> None:
+        super().__init__()
+        self.appearance = Appearance(spec.feature_channels)
+        self.body = nn.Sequential(perceptron(APPEARANCE_WIDTH + ROOM_CUES + 9, WIDTH, WIDTH), nn.Dropout(0.1))
+        self.pitch = Binned(WIDTH, radians(-20), radians(60), 2, radians(1))
+        self.roll = Binned(WIDTH, radians(-20), radians(20), 2, radians(1))
+        self.yaw = Binned(WIDTH, radians(-45), radians(45), 2, radians(1))
+        self.box = silent_head(WIDTH, 6)
+
+    def forward(self, appearance: Tensor, cues: Tensor, guess: Tensor) -> Layout:
+        """`guess` is the pitch, the roll, and the room's box."""
+        pitch, roll, centre, size, yaw = guess.split([1, 1, 3, 3, 1], -1)
+        x = self.body(
+            torch.cat([self.appearance(appearance), cues, 3 * pitch, 3 * roll, centre / 2, size.log(), yaw], -1)
+        )
+        shift, growth = (USUAL_CORRECTION * self.box(x)).chunk(2, -1)
+        return Layout(self.pitch(x, pitch), self.roll(x, roll), self.yaw(x, yaw), centre + shift, size * growth.exp())

@@ -1,0 +1,70 @@
+"""Layers that the scene networks share."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from psd_perception.network.scene.spec import REGIONS
+
+APPEARANCE_WIDTH = REGIONS * 24
+WITHHELD_SHARE = 0.6
+BIN_PRIOR = 4.0  # the logit that a bin loses for each bin width between it and the guess
+
+
+def perceptron(*widths: int) -> nn.Sequential:
+    layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]
+    return nn.Sequential(*layers)
+
+
+def silent_head(inputs: int, outputs: int) -> nn.Linear:
+    """Gives zero until it is trained."""
+    head = nn.Linear(inputs, outputs)
+    nn.init.zeros_(head.weight)
+    nn.init.zeros_(head.bias)
+    return head
+
+
+class Appearance(nn.Module):
+    """From regions x channels of the encoder's features.
+
+    It is narrow, and in training often withheld. Otherwise it tells which frame this is, and the rest learns the
+    answer by heart.
+    """
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.narrow = nn.Sequential(nn.Dropout(0.3), nn.Linear(channels, APPEARANCE_WIDTH // REGIONS))
+
+    def forward(self, features: Tensor) -> Tensor:
+        code: Tensor = self.narrow(features).flatten(-2).tanh()
+        return code * (torch.rand_like(code[..., :1]) > WITHHELD_SHARE) if self.training else code
+
+
+class Bins(NamedTuple):
+    logits: Tensor
+    values: Tensor  # what each bin's residual makes of it
+    centres: Tensor
+    width: float
+
+    @property
+    def value(self) -> Tensor:
+        return self.values.gather(-1, self.logits.argmax(-1, keepdim=True))[..., 0]
+
+
+class Binned(nn.Module):
+    """A quantity as a bin and a residual. Untrained, it gives the guess that geometry has made."""
+
+    centres: Tensor
+
+    def __init__(self, inputs: int, low: float, high: float, count: int, usual_correction: float) -> None:
+        super().__init__()
+        self.head, self.width, self.unit = silent_head(inputs, 2 * count), (high - low) / count, usual_correction
+        self.register_buffer("centres", low + (torch.arange(count) + 0.5) * self.width, persistent=False)
+
+    def forward(self, x: Tensor, guess: Tensor, guess_in_each_bin: Tensor | None = None) -> Bins:
+        logits, corrections = self.head(x).chunk(2, -1)
+        logits = logits - BIN_PRIOR * (guess - self.centres).abs() / self.width
+        values = (guess if guess_in_each_bin is None else guess_in_each_bin) + self.unit * corrections
+        return Bins(logits, values, self.centres, self.width)

@@ -1,0 +1,120 @@
+"""Runs the scene networks on what the pipeline found in a frame."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from psd_perception.errors import PsdError
+from psd_perception.geometry import rigid
+from psd_perception.geometry.boxes import Box
+from psd_perception.geometry.mesh import Mesh, sphere
+from psd_perception.geometry.tilt import camera_from_level, up_from_angles
+from psd_perception.network.scene.spec import SPHERE_SUBDIVISIONS
+from psd_perception.pipeline.blas import one_blas_thread
+from psd_perception.pipeline.perception import Perception
+from psd_perception.pipeline.scene import cues
+from psd_perception.pipeline.scene.detection import Detection, Rectangle, from_labels, from_rectangles
+from psd_perception.pipeline.scene.fitting import seen_box, whole_box
+from psd_perception.pipeline.scene.scene import Scene, SceneObject
+from psd_perception.pipeline.scene.survey import Survey
+from psd_perception.runtime.backend import Backend
+from psd_perception.runtime.batching import Outputs
+from psd_perception.runtime.scene_checkpoint import SceneCheckpoint
+
+LEAST_SCORE = 0.15
+SAME_OBJECT_IOU = 0.2
+LEAST_KEPT_SHARE = 0.2  # of a mesh's faces; a worse cut is not made
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    detection: Detection
+    appearance: np.ndarray
+    box: Box
+    score: float
+
+
+def _distinct(candidates: list[_Candidate]) -> list[_Candidate]:
+    """The best first, without those that are doubtful or repeat a better one."""
+    kept: list[_Candidate] = []
+    for each in sorted(candidates, key=lambda each: -each.score):
+        rivals = (other.box for other in kept if other.detection.kind == each.detection.kind)
+        if each.score >= LEAST_SCORE and all(each.box.iou(rival) < SAME_OBJECT_IOU for rival in rivals):
+            kept.append(each)
+    return kept
+
+
+class Reconstructor:
+    """The backend must give the encoder's features. Several threads may share one of these."""
+
+    def __init__(self, backend: Backend, checkpoint: SceneCheckpoint) -> None:
+        checkpoint.check_fits(backend.checkpoint)
+        self.checkpoint, self.spec, self._running = checkpoint, checkpoint.spec, threading.Lock()
+        self._placing, mesh = checkpoint.programs()
+        self._run_placing, self._run_mesh = backend.load(self._placing), backend.load(mesh)
+        self._faces = sphere(SPHERE_SUBDIVISIONS).faces
+
+    @classmethod
+    def open(cls, backend: Backend, scene_model: str | Path = "") -> "Reconstructor":
+        return cls(backend, SceneCheckpoint.open(scene_model))
+
+    @one_blas_thread()
+    def run(self, found: Perception, rectangles: Sequence[Rectangle] | None = None, meshes: bool = True) -> Scene:
+        """`rectangles` replace the objects that the labels show, and what is known of the floor its estimate."""
+        camera, features = found.frame.camera, found.features
+        if features is None:
+            raise PsdError("a scene needs the encoder's features; open the pipeline with features=True")
+        if not camera:
+            raise PsdError("a scene needs the camera's intrinsics")
+        if found.warning or not (survey := Survey.of_perception(found, self.spec)):
+            raise PsdError(f"the scene is unknown: {found.warning or 'next to no depth is known'}")
+        detections = from_labels(survey) if rectangles is None else from_rectangles(survey, camera, rectangles)
+        inputs = []
+        for detection in detections:
+            seen = seen_box(survey, detection)
+            inputs.append(cues.object_inputs(survey, features, detection, seen, whole_box(survey, detection, seen)))
+        placed = self._place(cues.room_inputs(survey, features), inputs)
+
+        up = up_from_angles(*placed["tilt"]) if survey.given_up is None else survey.given_up
+        level_from_camera, candidates = camera_from_level(up).T, []
+        for detection, read, values, score in zip(detections, inputs, placed["boxes"], placed["scores"], strict=False):
+            box = replace(Box.from_array(values), centre=rigid.apply(level_from_camera, values[:3].astype(float)))
+            score = score if detection.score is None else detection.score
+            candidates.append(_Candidate(detection, read["appearance"], box, float(score)))
+        kept = _distinct(candidates) if rectangles is None else candidates
+        room, boxes = survey.furnish(Box.from_array(placed["room"]), [each.box for each in kept])
+
+        objects = []
+        for number, (each, box) in enumerate(zip(kept, boxes, strict=True), 1):
+            kind, mesh = each.detection.kind, None
+            if meshes:
+                unit = self.shape(kind, each.appearance, cues.object_volume(survey, each.detection, box))
+                mesh = Mesh(unit.vertices * box.size, unit.faces)
+            objects.append(SceneObject(number, kind, self.spec.labels((kind,))[0], each.score, box, mesh))
+        return Scene(up, room, tuple(objects))
+
+    def shape(self, kind: str, appearance: np.ndarray, volume: np.ndarray, cut: bool = True) -> Mesh:
+        """In the unit box."""
+        with self._running:
+            shaped = self._checked(self._run_mesh(appearance[None], cues.one_hot(self.spec, kind)[None], volume[None]))
+        mesh, kept = Mesh(shaped["vertices"], self._faces), shaped["kept_faces"] > 0
+        return mesh.only(kept) if cut and kept.mean() > LEAST_KEPT_SHARE else mesh
+
+    def _place(self, room: cues.Inputs, objects: list[cues.Inputs]) -> Outputs:
+        inputs = self._placing.examples()
+        for name, values in room.items():
+            inputs[name][0] = values
+        for slot, each in enumerate(objects):
+            for name, values in each.items():
+                inputs[name][0, slot] = values
+        with self._running:
+            return self._checked(self._run_placing(*inputs.values()))
+
+    @staticmethod
+    def _checked(batch: Outputs) -> Outputs:
+        if not all(np.isfinite(output).all() for output in batch.values()):
+            raise PsdError("a scene network returned NaN or infinite values")
+        return {name: output[0] for name, output in batch.items()}

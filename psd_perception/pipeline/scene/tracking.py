@@ -1,0 +1,45 @@
+"""Gives each object the id that it had in earlier scenes."""
+
+import itertools
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from psd_perception.geometry import rigid
+from psd_perception.pipeline.scene.scene import Scene
+
+# In a fixed frame furniture stays where it was. From a camera that may have moved, a place is soon out of date.
+MEMORY_SECONDS, FIXED_MEMORY_SECONDS = 3.0, 300.0
+REACH_M, REACH_SHARE = 0.3, 0.12  # a box's error grows with its distance
+
+
+@dataclass(frozen=True)
+class _Track:
+    label: int
+    centre: np.ndarray
+    seen_ns: int
+
+
+class Tracker:
+    def __init__(self) -> None:
+        self._tracks: dict[int, _Track] = {}
+        self._ids = itertools.count(1)
+
+    def identify(self, scene: Scene, stamp_ns: int, fixed_from_level: np.ndarray | None = None) -> Scene:
+        memory_ns = 1e9 * (MEMORY_SECONDS if fixed_from_level is None else FIXED_MEMORY_SECONDS)
+        self._tracks = {id_: each for id_, each in self._tracks.items() if 0 <= stamp_ns - each.seen_ns < memory_ns}
+        to_frame, known = np.eye(4) if fixed_from_level is None else fixed_from_level, list(self._tracks)
+        now = [_Track(each.label, rigid.apply(to_frame, each.box.centre), stamp_ns) for each in scene.objects]
+        costs = np.full((len(now), len(known)), np.inf)
+        for row, column in np.ndindex(costs.shape):
+            box, before = scene.objects[row].box, self._tracks[known[column]]
+            reach = REACH_M + REACH_SHARE * np.linalg.norm(box.centre) + box.size[:2].max() / 2
+            if before.label == now[row].label and (apart := np.linalg.norm(now[row].centre - before.centre)) < reach:
+                costs[row, column] = apart
+        matched = {}
+        while costs.size and costs.min() < np.inf:  # the nearest pair first
+            row, column = divmod(int(costs.argmin()), len(known))
+            matched[row], costs[row], costs[:, column] = known[column], np.inf, np.inf
+        ids = [matched.get(row) or next(self._ids) for row in range(len(now))]
+        self._tracks |= zip(ids, now, strict=True)
+        return replace(scene, objects=tuple(replace(x, id=id_) for x, id_ in zip(scene.objects, ids, strict=True)))

@@ -1,0 +1,75 @@
+"""The model file of the scene networks, and the graphs that it holds."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from psd_perception.errors import PsdError
+from psd_perception.network.scene.spec import MOST_OBJECTS, REGIONS, ROOM_CUES, VOLUME_SHAPE, SceneSpec
+from psd_perception.runtime.checkpoint import Checkpoint
+from psd_perception.runtime.packing import pack
+from psd_perception.runtime.program import Program
+from psd_perception.runtime.weights_file import SHIPPED_MODELS, WeightsFile, file_digest, reading, write_weights
+
+HEADER_KEY = "psd_perception_scene"
+SHIPPED_SCENE = SHIPPED_MODELS / "scene/standard.safetensors"
+
+
+@dataclass(frozen=True)
+class SceneCheckpoint(WeightsFile):
+    spec: SceneSpec
+    encoder_name: str  # of the model that it was trained on
+    encoder_digest: str
+
+    @classmethod
+    def open(cls, model: str | Path = "") -> "SceneCheckpoint":
+        """With no name, the shipped one."""
+        path = Path(model).expanduser() if model else SHIPPED_SCENE
+        if not path.is_file():
+            raise PsdError(f"scene model '{path}' is not a file")
+        with reading(path, HEADER_KEY, "a scene model") as (header, _):
+            recipe, digest = header["recipe"], header["encoder_sha256"]
+            spec = SceneSpec.parse(recipe["scene"], str(path))
+            return cls(path.absolute(), file_digest(path), recipe, header["training"], spec, recipe["model"], digest)
+
+    def check_fits(self, model: Checkpoint) -> None:
+        if model.encoder_digest() != self.encoder_digest or model.spec.classes != self.spec.classes:
+            raise PsdError(
+                f"the scene model {self.path} was trained on the encoder and classes of '{self.encoder_name}' "
+                f"({self.encoder_digest[:12]}), and {model.path} has others. Use that model, or train a scene model "
+                f"for this one: psd train config/recipes/scene.yaml --set model={model.path}"
+            )
+
+    def programs(self) -> tuple[Program, Program]:
+        """The layout and object networks together, and the mesh network."""
+        appearance = (REGIONS, self.spec.feature_channels)
+        placing = {"room_appearance": appearance, "room_cues": (ROOM_CUES,), "room_guess": (9,)}
+        each = {"appearance": appearance, "cues": (self.spec.object_cues,), "guesses": (11,), "present": ()}
+        placing |= {name: (MOST_OBJECTS, *shape) for name, shape in each.items()}
+        mesh = {"appearance": appearance, "kind": (len(self.spec.kinds),), "volume": VOLUME_SHAPE}
+        return (
+            self._program("placing", placing, ["tilt", "room", "boxes", "scores"]),
+            self._program("mesh", mesh, ["vertices", "kept_faces"]),
+        )
+
+    def _program(self, part: str, shapes: dict[str, Any], outputs: list[str]) -> Program:
+        return Program(
+            f"{self.path.stem}-{part}",
+            str(self.path),
+            self.digest,
+            "psd_perception.runtime.scene_graphs:build_graph",
+            {"part": part},
+            ("network/scene/*.py", "runtime/scene_graphs.py"),
+            {name: ((1, *shape), "float32") for name, shape in shapes.items()},
+            outputs,
+            precise=True,  # they add small corrections to angles and distances
+        )
+
+
+def save_scene_checkpoint(
+    path: Path, weights: dict[str, np.ndarray], recipe: dict[str, Any], training: dict[str, Any], bits: int = 32
+) -> None:
+    encoder = Checkpoint.open(recipe["model"]).encoder_digest()
+    write_weights(path, HEADER_KEY, pack(weights, bits), recipe=recipe, training=training, encoder_sha256=encoder)

@@ -1,0 +1,43 @@
+"""What the backends run of the scene networks. Each graph takes a batch of one."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from psd_perception.network.scene.mesh import Template
+from psd_perception.network.scene.networks import SceneNetworks
+from psd_perception.network.scene.spec import SPHERE_SUBDIVISIONS
+from psd_perception.runtime.graph import load_weights
+from psd_perception.runtime.scene_checkpoint import SceneCheckpoint
+
+
+class PlacingGraph(nn.Module):
+    def __init__(self, networks: SceneNetworks) -> None:
+        super().__init__()
+        self.layout, self.objects = networks.layout, networks.objects
+
+    def forward(self, *inputs: Tensor) -> dict[str, Tensor]:
+        layout, placed = self.layout(*inputs[:3]), self.objects(*inputs[3:])
+        return {
+            "tilt": torch.stack([layout.pitch.value, layout.roll.value], -1),
+            "room": layout.room,
+            "boxes": torch.cat([placed.centre, placed.size, placed.yaw.value[..., None]], -1),
+            "scores": placed.score.sigmoid(),
+        }
+
+
+class MeshGraph(nn.Module):
+    def __init__(self, networks: SceneNetworks) -> None:
+        super().__init__()
+        self.mesh, self.template = networks.mesh, Template(SPHERE_SUBDIVISIONS)
+
+    def forward(self, appearance: Tensor, kind: Tensor, volume: Tensor) -> dict[str, Tensor]:
+        shapes = self.mesh(appearance, kind, volume, self.template, self.template.vertices[None])
+        return {"vertices": shapes.vertices.clamp(-0.5, 0.5), "kept_faces": shapes.kept_faces}
+
+
+def build_graph(model: str, half: bool, part: str) -> nn.Module:
+    checkpoint = SceneCheckpoint.open(Path(model))
+    networks = load_weights(SceneNetworks(checkpoint.spec), checkpoint)
+    return {"placing": PlacingGraph, "mesh": MeshGraph}[part](networks).eval()

@@ -1,0 +1,44 @@
+"""Everything that decides what a run of the scene networks produces."""
+
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from psd_perception.errors import PsdError
+from psd_perception.network.scene.spec import SceneSpec
+from psd_perception.runtime.checkpoint import DEFAULT_MODEL, Checkpoint
+from psd_perception.runtime.graph import load_network
+from psd_perception.settings import Settings
+from psd_perception.training.recipe import Pace
+
+
+class SceneSchedule(Pace):
+    steps: PositiveInt = 4500
+    views: PositiveInt = 2  # of each frame: itself, and then through other lenses and from other places
+    frames: PositiveInt = 16  # in a batch
+    shapes: PositiveInt = 8
+    # The layout and object networks have few frames to learn from, and soon know them by heart.
+    learning_rate: PositiveFloat = 4e-5
+    mesh_learning_rate: PositiveFloat = 3e-3
+    weight_decay: NonNegativeFloat = 0.1
+    # The share of the run from which the cooperative and global losses tie the three networks together.
+    joint_from: float = Field(0.7, ge=0, le=1)
+    seed: NonNegativeInt = 0
+
+
+class SceneRecipe(Settings):
+    format_version: Literal[1] = 1
+    model: str = DEFAULT_MODEL  # whose encoder, depth and labels are read. It is not changed.
+    scene: SceneSpec
+    schedule: SceneSchedule = SceneSchedule()
+
+
+def scene_recipe(values: dict[str, Any], origin: str) -> SceneRecipe:
+    """Fills in what the model decides."""
+    model = Checkpoint.open(str(values.get("model", DEFAULT_MODEL)))
+    if len(model.spec.tasks) < 3:
+        raise PsdError(f"a scene needs depth, labels and normals, and {model.path} has {', '.join(model.spec.tasks)}")
+    if isinstance(values["scene"], dict):
+        decided = {"classes": model.spec.classes, "feature_channels": load_network(model).encoder.channels[0]}
+        values = values | {"scene": values["scene"] | decided}
+    return SceneRecipe.parse(values, origin)

@@ -47,10 +47,8 @@ def _write_graphs(checkpoint: "Checkpoint", scene: tuple["Program", ...], option
 
     checkpoint = checkpoint.in_int8(options.precision == "int8")
     kind = options.floats + "-int8" * checkpoint.int8
-    for program in (
-        *(network_program(checkpoint, shape, bool(scene)) for shape in checkpoint.spec.input_shapes),
-        *scene,
-    ):
+    networks = [network_program(checkpoint, shape, bool(scene)) for shape in checkpoint.spec.input_shapes]
+    for program in (*networks, *scene):
         path = _free(options.onnx / f"{program.name}-{'fp32' if program.precise else kind}.onnx", options)
         write_atomically(path, export_onnx(program, half=options.floats == "fp16"))
         print(f"wrote {path}")

@@ -62,10 +62,8 @@ def evaluate_scenes(pipeline: Pipeline, reconstructor: Reconstructor, data_set: 
     for index, name in enumerate(data_set.names):
         sample = data_set.for_scoring(index)
         found = pipeline.infer(Frame(sample.image, sample.camera, name=name))
-        survey, truth = (
-            Survey.of_perception(found, spec),
-            true_survey(data_set.for_training(index, 2), spec, pipeline.spec),
-        )
+        survey = Survey.of_perception(found, spec)
+        truth = true_survey(data_set.for_training(index, 2), spec, pipeline.spec)
         if found.warning or not (survey and truth):
             continue
         started = time.perf_counter()
@@ -95,4 +93,5 @@ def evaluate_scenes(pipeline: Pipeline, reconstructor: Reconstructor, data_set: 
         means.add(_tilt_errors("_median", np.median(tilts, 0), tilt))
     figures = {name: float(np.mean(list(each.by_kind().values()) or np.nan)) for name, each in precisions.items()}
     figures |= {"frames": len(rooms), "scene_ms": 1000 * float(np.median(seconds)), **means.figures()}
+    figures["frames_skipped"] = len(data_set) - len(rooms)
     return Outcome(figures, class_precision=precisions["box_map"].by_kind())

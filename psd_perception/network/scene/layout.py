@@ -6,7 +6,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from psd_perception.network.scene.parts import APPEARANCE_WIDTH, Appearance, Binned, Bins, perceptron, silent_head
+from psd_perception.network.scene.parts import (
+    APPEARANCE_WIDTH,
+    WITHHELD_FROM_BOXES,
+    Appearance,
+    Binned,
+    Bins,
+    perceptron,
+    silent_head,
+)
 from psd_perception.network.scene.spec import ROOM_CUES, SceneSpec
 
 WIDTH = 128
@@ -29,7 +37,7 @@ class Layout(NamedTuple):
 class LayoutNetwork(nn.Module):
     def __init__(self, spec: SceneSpec) -> None:
         super().__init__()
-        self.appearance = Appearance(spec.feature_channels)
+        self.appearance = Appearance(spec.feature_channels, WITHHELD_FROM_BOXES)
         self.body = nn.Sequential(perceptron(APPEARANCE_WIDTH + ROOM_CUES + 9, WIDTH, WIDTH), nn.Dropout(0.1))
         self.pitch = Binned(WIDTH, radians(-20), radians(60), 2, radians(1))
         self.roll = Binned(WIDTH, radians(-20), radians(20), 2, radians(1))

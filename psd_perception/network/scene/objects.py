@@ -7,7 +7,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from psd_perception.network.scene.parts import APPEARANCE_WIDTH, Appearance, Binned, Bins, perceptron, silent_head
+from psd_perception.network.scene.parts import (
+    APPEARANCE_WIDTH,
+    WITHHELD_FROM_BOXES,
+    Appearance,
+    Binned,
+    Bins,
+    perceptron,
+    silent_head,
+)
 from psd_perception.network.scene.spec import SceneSpec
 
 WIDTH, HEADS = 256, 16
@@ -52,7 +60,7 @@ class Relation(nn.Module):
 class ObjectNetwork(nn.Module):
     def __init__(self, spec: SceneSpec) -> None:
         super().__init__()
-        self.appearance = Appearance(spec.feature_channels)
+        self.appearance = Appearance(spec.feature_channels, WITHHELD_FROM_BOXES)
         self.own = perceptron(APPEARANCE_WIDTH + spec.object_cues, WIDTH, WIDTH)
         self.relation = Relation() if spec.relation else None
         self.body = nn.Sequential(nn.Dropout(0.1), perceptron(WIDTH, WIDTH))

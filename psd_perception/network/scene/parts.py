@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from psd_perception.network.scene.spec import REGIONS
 
 APPEARANCE_WIDTH = REGIONS * 24
-WITHHELD_SHARE = 0.6
+# Where appearance is always there, it tells which frame this is, and its boxes are learned by heart.
+WITHHELD_FROM_BOXES = 0.6
 BIN_PRIOR = 4.0  # the logit that a bin loses for each bin width between it and the guess
 
 
@@ -27,19 +28,16 @@ def silent_head(inputs: int, outputs: int) -> nn.Linear:
 
 
 class Appearance(nn.Module):
-    """From regions x channels of the encoder's features.
+    """From regions x channels of the encoder's features. In training it is withheld from a share of the examples."""
 
-    It is narrow, and in training often withheld. Otherwise it tells which frame this is, and the rest learns the
-    answer by heart.
-    """
-
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, withheld_share: float = 0.0) -> None:
         super().__init__()
+        self.withheld_share = withheld_share
         self.narrow = nn.Sequential(nn.Dropout(0.3), nn.Linear(channels, APPEARANCE_WIDTH // REGIONS))
 
     def forward(self, features: Tensor) -> Tensor:
         code: Tensor = self.narrow(features).flatten(-2).tanh()
-        return code * (torch.rand_like(code[..., :1]) > WITHHELD_SHARE) if self.training else code
+        return code * (torch.rand_like(code[..., :1]) >= self.withheld_share) if self.training else code
 
 
 class Bins(NamedTuple):

@@ -79,15 +79,12 @@ def _room_losses(
         found["cooperative"] = losses.cooperative_loss(layout, placed, rooms, objects)
         few = rng.choice(boxed, MESHED_OBJECTS)
         meshed = _collate([everything[index] for index in few], list(everything[0]))
+        boxes = losses.levelled_boxes(layout, placed)[objects["present"] > 0][few]
         # The volume was made in the guess's box, so the mesh faces as that does.
-        boxes = losses.facing_nearest(
-            losses.levelled_boxes(layout, placed)[objects["present"] > 0][few], meshed["guesses"][:, 6]
-        )
-        # Their share of the batch, so that the loss is as strong as it would be on all of them, and no noisier.
-        weight = MESHED_OBJECTS / max(len(boxed), MESHED_OBJECTS)
-        found["global"] = weight * losses.global_loss(
-            _shape(networks, template, meshed, rng), template, boxes, meshed["true_points"]
-        )
+        boxes = losses.facing_nearest(boxes, meshed["guesses"][:, 6])
+        on_few = losses.global_loss(_shape(networks, template, meshed, rng), template, boxes, meshed["true_points"])
+        # They count for their share of the batch, or their noise would drown the other losses.
+        found["global"] = on_few * MESHED_OBJECTS / max(len(boxed), MESHED_OBJECTS)
     return found
 
 
@@ -111,9 +108,8 @@ def fit(
                 group["lr"] = rate * min(0.02 + done / WARM_UP_SHARE, 1 - done)
             chosen = [rooms[index] for index in rng.integers(len(rooms), size=schedule.frames)]
             found = _room_losses(networks, template, chosen, done >= schedule.joint_from, rng)
-            batch = _collate(
-                [shapes[index] for index in rng.integers(len(shapes), size=schedule.shapes)], list(shapes[0])
-            )
+            drawn = [shapes[index] for index in rng.integers(len(shapes), size=schedule.shapes)]
+            batch = _collate(drawn, list(shapes[0]))
             found |= losses.mesh_losses(_shape(networks, template, batch, rng), template, batch)
             if not (total := torch.stack(list(found.values())).sum()).isfinite():
                 raise PsdError(f"the loss is not finite at step {progress.step}; lower the learning rate")

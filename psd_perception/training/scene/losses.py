@@ -35,10 +35,14 @@ def bin_loss(bins: Bins, truth: Tensor, wraps: bool = False) -> Tensor:
     return _mean(choice + RESIDUAL * (_wrapped(error) if wraps else error).abs() / bins.width)
 
 
+def _turned(points: Tensor, yaw: Tensor) -> Tensor:
+    x, y, z = points.unbind(-1)
+    return torch.stack([yaw.cos() * x - yaw.sin() * y, yaw.sin() * x + yaw.cos() * y, z], -1)
+
+
 def _placed(unit: Tensor, boxes: Tensor) -> Tensor:
     """Points of the unit box, in each of the N x 7 boxes."""
-    (x, y, z), cosine, sine = (unit * boxes[:, None, 3:6]).unbind(-1), boxes[:, 6:].cos(), boxes[:, 6:].sin()
-    return torch.stack([cosine * x - sine * y, sine * x + cosine * y, z], -1) + boxes[:, None, :3]
+    return _turned(unit * boxes[:, None, 3:6], boxes[:, 6:]) + boxes[:, None, :3]
 
 
 def _corners(boxes: Tensor) -> Tensor:
@@ -61,10 +65,8 @@ def level_from_camera(pitch: Tensor, roll: Tensor) -> Tensor:
 def layout_loss(layout: Layout, truth: Tensor) -> Tensor:
     room = facing_nearest(truth[:, 2:], layout.yaw.value)
     angles = bin_loss(layout.pitch, truth[:, 0]) + bin_loss(layout.roll, truth[:, 1]) + bin_loss(layout.yaw, room[:, 6])
-    return (
-        angles
-        + RESIDUAL * (((layout.centre - room[:, :3]).abs() + (layout.size - room[:, 3:6]).abs()) / room[:, 3:6]).mean()
-    )
+    box_errors = ((layout.centre - room[:, :3]).abs() + (layout.size - room[:, 3:6]).abs()) / room[:, 3:6]
+    return angles + RESIDUAL * box_errors.mean()
 
 
 def object_losses(placed: Placements, objects: Batch) -> dict[str, Tensor]:
@@ -101,9 +103,7 @@ def cooperative_loss(layout: Layout, placed: Placements, rooms: Batch, objects: 
     seen = rectangle(corners, layout.pitch.value, layout.roll.value)
     truly_seen = rectangle(true_corners, *rooms["true_layout"].T[:2])
     room = layout.room[frames]
-    in_room = _placed(
-        corners - room[:, None, :3], F.pad(torch.cat([torch.ones_like(room[:, :3]), -room[:, 6:]], 1), (3, 0))
-    )
+    in_room = _turned(corners - room[:, None, :3], -room[:, 6:])
     outside = (in_room.abs() - room[:, None, 3:6] / 2).relu()
     terms = ((CORNERS, corners - true_corners), (REPROJECTION, seen - truly_seen), (OUTSIDE, outside))
     return torch.stack([w * _mean(F.smooth_l1_loss(x, torch.zeros_like(x), reduction="none")) for w, x in terms]).sum()

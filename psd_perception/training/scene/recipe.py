@@ -13,13 +13,13 @@ from psd_perception.training.recipe import Pace
 
 
 class SceneSchedule(Pace):
-    steps: PositiveInt = 4500
+    steps: PositiveInt = 4000
     views: PositiveInt = 2  # of each frame: itself, and then through other lenses and from other places
     frames: PositiveInt = 16  # in a batch
     shapes: PositiveInt = 8
     # The layout and object networks have few frames to learn from, and soon know them by heart.
-    learning_rate: PositiveFloat = 4e-5
-    mesh_learning_rate: PositiveFloat = 3e-3
+    learning_rate: PositiveFloat = 5e-5
+    mesh_learning_rate: PositiveFloat = 2e-3
     weight_decay: NonNegativeFloat = 0.1
     # The share of the run from which the cooperative and global losses tie the three networks together.
     joint_from: float = Field(0.7, ge=0, le=1)

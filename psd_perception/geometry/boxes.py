@@ -3,6 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -36,7 +37,8 @@ class Box:
     @classmethod
     def around(cls, points: np.ndarray, yaw: float, trim: float = 0.0) -> "Box":
         """`trim` is the share of the points that is left out at each side."""
-        low, high = np.quantile(points @ turn(yaw), [trim, 1 - trim], axis=0)
+        strays = round(trim * (len(points) - 1))
+        low, high = np.sort(points @ turn(yaw), axis=0)[[strays, -1 - strays]]
         return cls.spanning(low, high, yaw)
 
     @classmethod
@@ -62,7 +64,7 @@ class Box:
         """Takes the unit box, from -0.5 to 0.5, to this one."""
         return self.pose * [*self.size, 1]
 
-    @property
+    @cached_property
     def corners(self) -> np.ndarray:
         return rigid.apply(self.from_unit, UNIT_CORNERS)
 

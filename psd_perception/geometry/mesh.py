@@ -21,8 +21,9 @@ class Mesh:
         return Mesh(rigid.apply(transform, self.vertices), self.faces)
 
     def only(self, kept_faces: np.ndarray) -> "Mesh":
-        used, faces = np.unique(self.faces[kept_faces], return_inverse=True)
-        return Mesh(self.vertices[used], faces.reshape(-1, 3))
+        faces, used = self.faces[kept_faces], np.zeros(len(self.vertices), bool)
+        used[faces] = True
+        return Mesh(self.vertices[used], (used.cumsum() - 1)[faces])
 
     def coarsened(self, cells: int) -> "Mesh":
         """With the vertices in each cell of a grid, of so many a side, made one."""

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -55,7 +55,8 @@ class PerceptionNode:
 
     def start(self, backend: Backend, reconstructor: Reconstructor | None) -> None:
         self._backend = backend.describe()
-        duties: list[Callable[[], None]] = [partial(self._infer_arrivals, Pipeline(backend)), self._publish_results]
+        pipeline = Pipeline(backend)
+        duties = [partial(self._infer_arrivals, pipeline), partial(self._publish_results, pipeline)]
         if self._scene and reconstructor:
             duties.append(partial(self._publish_scenes, self._scene, reconstructor))
         for work in duties:
@@ -92,7 +93,7 @@ class PerceptionNode:
             if not (frame.floor or settings.camera_height) and any(t.needs_floor for t in self._outputs.wanted()):
                 raise PsdError("the camera's pose is unknown. Give base_frame, or camera_height and camera_pitch")
         pipeline.settings = settings
-        perception = pipeline.run(frame)
+        perception = pipeline.infer(frame)
         if perception.warning:
             self._health.record_warning(f"all outputs are unknown: {perception.warning}")
         elif received.no_camera_because:
@@ -100,11 +101,7 @@ class PerceptionNode:
                 f"depth, normals and points are withheld: {received.no_camera_because}. "
                 "Give camera_info_topic, calibration or hfov_deg"
             )
-        messages = ros_messages(frame.stamp_ns, frame_id)
-        self._results.put(Result(messages, perception, arrival.received_at))
-        if self._scene:
-            self._scene.offer(messages, perception)
-        self._latest = perception
+        self._results.put(Result(ros_messages(frame.stamp_ns, frame_id), perception, arrival.received_at))
 
     @contextmanager
     def _warning(self, consequence: str) -> Iterator[None]:
@@ -120,12 +117,16 @@ class PerceptionNode:
                 return
             time.sleep(min(left, 0.1))
 
-    def _publish_results(self) -> None:
+    def _publish_results(self, pipeline: Pipeline) -> None:
+        """Steadying is done here, so that the network can already work on the next frame."""
         while result := self._results.take():
             if self._lifecycle.active:
                 with self._surviving():
-                    self._outputs.publish(result.messages, result.perception)
+                    self._latest = perception = pipeline.refine(result.perception)
+                    self._outputs.publish(result.messages, perception)
                     self._health.record_frame(result.received_at)
+                    if self._scene:
+                        self._scene.offer(result.messages, perception)
 
     def _publish_scenes(self, output: SceneOutput, reconstructor: Reconstructor) -> None:
         while job := output.jobs.take():

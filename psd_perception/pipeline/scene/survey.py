@@ -64,7 +64,7 @@ class Survey:
         return cls(spec, camera, visible, depth, known, labels, floor, normals, up, camera_height)
 
     def labelled(self, names: tuple[str, ...]) -> np.ndarray:
-        return self.known & np.isin(self.labels, self.spec.labels(names))
+        return self.known & np.equal.outer(self.spec.labels(names), self.labels).any(0)
 
     def is_seen(self, part: np.ndarray) -> bool:
         return bool(part.sum() > LEAST_SHARE * self.known.sum())
@@ -127,7 +127,7 @@ class Survey:
     def is_at_wall(self, point: np.ndarray, heading: np.ndarray) -> bool:
         """Whether a wall was seen just ahead of the point."""
         axes = turn(self.room.yaw)[:, :2]
-        gaps = (self.room.limits[:, :2] - point @ axes) * [[-1], [1]]
+        gaps = (self.room.centre - point) @ axes * [[-1], [1]] + self.room.size[:2] / 2
         return bool((self.walled & (gaps < 2 * WALL_TOLERANCE_M) & (heading @ axes * [[-1], [1]] > 0.7)).any())
 
     def furnish(self, room: Box, boxes: list[Box]) -> tuple[Box, list[Box]]:

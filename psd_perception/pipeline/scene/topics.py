@@ -16,7 +16,7 @@ LINE_LIST, TEXT, TRIANGLE_LIST = 5, 9, 11  # Marker's types
 DELETE_ALL = 3
 LINE_WIDTH_M, TEXT_HEIGHT_M = 0.012, 0.1
 # Python makes an object of each point of a message, so a mesh is sent with no more detail than it has.
-MESH_CELLS, MARKER_CELLS = 14, 7
+MESH_CELLS, MARKER_CELLS = 10, 7
 
 
 @dataclass(frozen=True)

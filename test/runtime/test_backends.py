@@ -51,10 +51,8 @@ def fp16_onnx():
 
 
 def test_cpu_agrees_at_every_input_shape(standard):
-    # INT8 was calibrated on rooms, and this photograph is unlike them.
-    tolerance = 0.04 if standard.backend.checkpoint.int8 else 0.02
     for shape in standard.spec.input_shapes:
-        assert_agrees(standard.backend.run(image_of(shape)), run_torch(shape), tolerance)
+        assert_agrees(standard.backend.run(image_of(shape)), run_torch(shape), 0.02)
 
 
 def test_outputs_outlive_the_next_run(standard):

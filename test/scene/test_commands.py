@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -86,6 +87,13 @@ def test_eval_scores_the_scene_beside_its_baselines(folder, tmp_path, data, limi
     assert ({"box_map", "box_map_fitted", "pitch_error_median"} if data == "frames" else {"chamfer_mean_shape"}) < set(
         figures
     )
+
+
+def test_export_writes_the_scene_graphs_beside_a_network_that_gives_features(folder, tmp_path):
+    assert main(["export", "--onnx", str(tmp_path), *models(folder)]) == 0
+    outputs = {path.name: [each.name for each in onnx.load(path).graph.output] for path in tmp_path.iterdir()}
+    assert outputs.pop("model-96x64-fp16.onnx")[-1] == "features"
+    assert sorted(outputs) == ["model-mesh-fp32.onnx", "model-placing-fp32.onnx"]
 
 
 def test_scene_writes_three_files_a_frame_and_replaces_nothing_unasked(folder, tmp_path, capsys):

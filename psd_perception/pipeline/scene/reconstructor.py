@@ -52,7 +52,7 @@ class Reconstructor:
 
     def __init__(self, backend: Backend, checkpoint: SceneCheckpoint) -> None:
         checkpoint.check_fits(backend.checkpoint)
-        self.checkpoint, self.spec, self._running = checkpoint, checkpoint.spec, threading.Lock()
+        self.spec, self._running = checkpoint.spec, threading.Lock()
         self._placing, mesh = checkpoint.programs()
         self._run_placing, self._run_mesh = backend.load(self._placing), backend.load(mesh)
         self._faces = sphere(SPHERE_SUBDIVISIONS).faces

@@ -18,6 +18,7 @@ from psd_perception.errors import PsdError, naming
 from psd_perception.geometry import rigid
 from psd_perception.geometry.camera import Camera
 from psd_perception.geometry.floor import Floor
+from psd_perception.geometry.tilt import camera_from_level
 
 FLOOR_FRAME = "floor"
 UNTIMED_PERIOD_NS = 10**8  # images without times count as ten a second
@@ -49,7 +50,7 @@ class Recording:
             if not length > 0:
                 raise PsdError("the floor plane's normal is zero")
             up = -np.array(self.floor_plane[:3]) / length
-            world_from_floor = Floor(up, 1.0).camera_from_level
+            world_from_floor = camera_from_level(up)
             world_from_floor[:3, 3] = -up * self.floor_plane[3] / length
             tree.add(WORLD_FRAME, FLOOR_FRAME, rigid.to_pose(world_from_floor))
         return tree

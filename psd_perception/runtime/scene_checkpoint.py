@@ -20,8 +20,7 @@ SHIPPED_SCENE = SHIPPED_MODELS / "scene/standard.safetensors"
 @dataclass(frozen=True)
 class SceneCheckpoint(WeightsFile):
     spec: SceneSpec
-    encoder_name: str  # of the model that it was trained on
-    encoder_digest: str
+    encoder_digest: str  # of the model that it was trained on
 
     @classmethod
     def open(cls, model: str | Path = "") -> "SceneCheckpoint":
@@ -32,12 +31,12 @@ class SceneCheckpoint(WeightsFile):
         with reading(path, HEADER_KEY, "a scene model") as (header, _):
             recipe, digest = header["recipe"], header["encoder_sha256"]
             spec = SceneSpec.parse(recipe["scene"], str(path))
-            return cls(path.absolute(), file_digest(path), recipe, header["training"], spec, recipe["model"], digest)
+            return cls(path.absolute(), file_digest(path), recipe, header["training"], spec, digest)
 
     def check_fits(self, model: Checkpoint) -> None:
         if model.encoder_digest() != self.encoder_digest or model.spec.classes != self.spec.classes:
             raise PsdError(
-                f"the scene model {self.path} was trained on the encoder and classes of '{self.encoder_name}' "
+                f"the scene model {self.path} was trained on the encoder and classes of '{self.recipe['model']}' "
                 f"({self.encoder_digest[:12]}), and {model.path} has others. Use that model, or train a scene model "
                 f"for this one: psd train config/recipes/scene.yaml --set model={model.path}"
             )

@@ -10,7 +10,7 @@ from psd_perception.geometry import rigid
 from psd_perception.geometry.boxes import Box, turn
 from psd_perception.geometry.camera import Camera
 from psd_perception.geometry.tilt import angles_from_up, fit_up
-from psd_perception.network.scene.spec import VOLUME_REACH, VOLUME_SHAPE, SceneSpec
+from psd_perception.network.scene.spec import REGIONS, VOLUME_REACH, VOLUME_SHAPE, SceneSpec
 from psd_perception.pipeline.scene.detection import Detection
 from psd_perception.pipeline.scene.survey import Survey
 
@@ -22,10 +22,15 @@ SURROUNDINGS = np.ones((7, 7), np.uint8)
 DEPTH_BAND = 0.3  # of an object's size: how far before or behind its seen surface the volume tells distances apart
 
 
+def _rectangle(mask: np.ndarray) -> np.ndarray:
+    """Its top left corner, and its width and height."""
+    return np.reshape(cv2.boundingRect(mask.view(np.uint8)), (2, 2))
+
+
 def appearance(features: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """The channels x height x width features, averaged over the mask and over each quarter of its rectangle."""
-    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
-    regions = np.zeros((5, *mask.shape), np.float32)
+    (left, top), (width, height) = _rectangle(mask)
+    regions = np.zeros((REGIONS, *mask.shape), np.float32)
     regions[0] = mask
     for region, (down, across) in zip(regions[1:], np.ndindex(2, 2), strict=True):
         row, column = top + down * (height // 2), left + across * (width // 2)
@@ -66,11 +71,8 @@ def _object_cues(survey: Survey, detection: Detection, seen: Box, guess: Box) ->
     histogram = np.histogramdd(guess.in_unit(survey.points[mask]).clip(-0.5, 0.5), HISTOGRAM_BINS, [(-0.5, 0.5)] * 3)[0]
     around = cv2.dilate(mask.view(np.uint8), SURROUNDINGS).view(bool) & ~mask
     neighbours = np.bincount(survey.labels[around], minlength=256)[spec.labels(spec.kinds)] / max(around.sum(), 1)
-    seen_area = np.square(survey.depth[mask] / survey.camera.fx).sum()
     # Whether the view ends before the object does: at the left, the top, the right and the bottom.
-    (corner, extent), (view_corner, view_extent) = (
-        np.reshape(cv2.boundingRect(x.view(np.uint8)), (2, 2)) for x in (mask, survey.visible)
-    )
+    (corner, extent), (view_corner, view_extent) = _rectangle(mask), _rectangle(survey.visible)
     cut_off = np.concatenate([corner - view_corner, view_corner + view_extent - corner - extent]) < 2
     ahead, aside, _ = turn(guess.yaw).T
     in_room = [np.abs(room.in_unit(guess.centre + 0.5 * way)[:2]).max() for way in (ahead, -ahead, aside, -aside)]
@@ -88,7 +90,7 @@ def _object_cues(survey: Survey, detection: Detection, seen: Box, guess: Box) ->
             cut_off,
             4 * np.subtract(in_room, 0.5).clip(-0.5, 0.5),
             [math.cos(4 * (guess.yaw - room.yaw)), math.log(distance / 3)],
-            [math.log(seen_area / (usual[1] * usual[2])) / 2, math.log(mask.sum() / 200) / 2],
+            [math.log(survey.area(mask) / (usual[1] * usual[2])) / 2, math.log(mask.sum() / 200) / 2],
         ]
     )
 
@@ -96,7 +98,7 @@ def _object_cues(survey: Survey, detection: Detection, seen: Box, guess: Box) ->
 def object_inputs(survey: Survey, features: np.ndarray, detection: Detection, seen: Box, guess: Box) -> Inputs:
     centre = rigid.apply(survey.camera_from_level, guess.centre)
     centre[2] = max(centre[2], NEAREST_CENTRE_M)
-    corner, extent = np.reshape(cv2.boundingRect(detection.mask.view(np.uint8)), (2, 2))
+    corner, extent = _rectangle(detection.mask)
     rectangle = *survey.camera.unproject(corner + (extent - 1) / 2), *(extent / survey.camera.fx)
     return {
         "appearance": appearance(features, detection.mask),

@@ -26,7 +26,7 @@ def derive(survey: Survey) -> tuple[Box, list[tuple[str, Box]]]:
     kinds, boxes = [], []
     for detection in from_labels(survey):
         _, width, height = survey.spec.kinds[detection.kind].size
-        if np.square(survey.depth[detection.mask] / survey.camera.fx).sum() > LEAST_SEEN_SHARE * width * height:
+        if survey.area(detection.mask) > LEAST_SEEN_SHARE * width * height:
             kinds.append(detection.kind)
             boxes.append(whole_box(survey, detection, seen_box(survey, detection)))
     room, settled = survey.furnish(survey.room, boxes)

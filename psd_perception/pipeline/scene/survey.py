@@ -66,6 +66,10 @@ class Survey:
     def labelled(self, names: tuple[str, ...]) -> np.ndarray:
         return self.known & np.equal.outer(self.spec.labels(names), self.labels).any(0)
 
+    def area(self, part: np.ndarray) -> float:
+        """In square metres, as if it faced the camera."""
+        return float(np.square(self.depth[part] / self.camera.fx).sum())
+
     def is_seen(self, part: np.ndarray) -> bool:
         return bool(part.sum() > LEAST_SHARE * self.known.sum())
 

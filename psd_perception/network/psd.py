@@ -54,7 +54,8 @@ class DecoderStage(nn.Module):
             else:
                 parts = [F.dropout2d(skip, self.label_dropout, self.training and task == "labels")]
             blocks.append(self.blocks[task](torch.cat(parts, 1)))
-        diffused = self.diffusion(torch.stack([x.permute(0, 2, 3, 1) for x in blocks]))
+        # Joined before the permutation, which OpenVINO then gets for nothing.
+        diffused = self.diffusion(torch.cat(blocks).permute(0, 2, 3, 1).unflatten(0, (len(blocks), -1)))
         return {task: x.permute(0, 3, 1, 2) for task, x in zip(self.tasks, diffused, strict=True)}
 
     def predict(self, features: Prediction, running: Tensor | None) -> tuple[Prediction, Tensor | None]:

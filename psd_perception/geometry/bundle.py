@@ -4,10 +4,11 @@ Poses are K x 4 x 4 camera_from_world, and points N x 3. Sightings are K x N x 3
 or NaN where a view did not see a point. `noise` is the standard deviation of each of those three.
 """
 
-import cv2
 import numpy as np
 
-NEAREST_M = 0.05
+from psd_perception.geometry import rigid
+from psd_perception.geometry.resection import NEAREST_M
+
 VIEW_UNKNOWNS = 7  # shift, turn, and the log scale of its rough depth
 VIEW_DAMPING, POINT_DAMPING, FIXED = 1.0, 0.1, 1e9
 # p @ CROSS, as a 3 x 3 matrix, takes a small turn to the way that it moves the point p.
@@ -37,26 +38,6 @@ def _linearise(
     return errors[..., None] * weights, derivatives * weights
 
 
-def _view_equations(errors: np.ndarray, derivatives: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    stacked = derivatives.reshape(len(derivatives), -1, VIEW_UNKNOWNS).swapaxes(1, 2)
-    gradients = stacked @ errors.reshape(len(errors), -1, 1)
-    return stacked @ stacked.swapaxes(1, 2) + VIEW_DAMPING * np.eye(VIEW_UNKNOWNS), gradients.ravel()
-
-
-def _moved(pose: np.ndarray, step: np.ndarray) -> np.ndarray:
-    change = np.eye(4)
-    change[:3, 3], change[:3, :3] = step[:3], cv2.Rodrigues(step[3:6])[0]
-    return change @ pose
-
-
-def locate(pose: np.ndarray, points: np.ndarray, sightings: np.ndarray, noise: np.ndarray, rounds: int) -> np.ndarray:
-    """The pose of one view, with N x 3 sightings, from a first guess."""
-    for _ in range(rounds):
-        (curvature,), gradient = _view_equations(*_linearise(pose[None], points, sightings[None], noise))
-        pose = _moved(pose, -np.linalg.solve(curvature, gradient))
-    return pose
-
-
 def adjust(
     poses: np.ndarray, points: np.ndarray, sightings: np.ndarray, noise: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -64,7 +45,9 @@ def adjust(
     views = np.arange(len(poses))
     errors, by_view = _linearise(poses, points, sightings, noise)
     by_point = by_view[..., :3] @ poses[:, None, :3, :3]
-    blocks, gradient = _view_equations(errors, by_view)
+    stacked = by_view.reshape(len(poses), -1, VIEW_UNKNOWNS).swapaxes(1, 2)
+    blocks = stacked @ stacked.swapaxes(1, 2) + VIEW_DAMPING * np.eye(VIEW_UNKNOWNS)
+    gradient = (stacked @ errors.reshape(len(poses), -1, 1)).ravel()
     blocks[0] += FIXED * np.eye(VIEW_UNKNOWNS)
     curvature = np.zeros((len(poses), VIEW_UNKNOWNS) * 2)
     curvature[views, :, views] = blocks
@@ -76,4 +59,4 @@ def adjust(
     reduced = curvature.reshape(len(gradient), -1) - np.tensordot(solved, coupling, ((0, 2), (0, 2)))
     steps = np.linalg.solve(reduced, (solved @ point_gradient).sum(0)[:, 0] - gradient)
     points = points - (point_inverse @ (point_gradient + coupling.swapaxes(1, 2) @ steps[:, None]))[..., 0]
-    return np.stack([_moved(*pair) for pair in zip(poses, steps.reshape(len(poses), -1), strict=True)]), points
+    return np.stack(list(map(rigid.nudged, poses, steps.reshape(len(poses), -1)))), points

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -26,6 +27,13 @@ def pose_of(message: Any) -> list[float]:
     """The seven numbers of a geometry_msgs/Transform."""
     position, turn = message.translation, message.rotation
     return [position.x, position.y, position.z, turn.x, turn.y, turn.z, turn.w]
+
+
+def nudged(transform: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """The transform, followed by a small one. The step's first six numbers are a shift and a rotation vector."""
+    change = np.eye(4)
+    change[:3, 3], change[:3, :3] = step[:3], cv2.Rodrigues(step[3:6])[0]
+    return change @ transform
 
 
 def apply(transform: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -62,7 +62,6 @@ class Estimate:
         unknown = np.full((camera.height, camera.width), np.nan, np.float32)
         depth = outputs.get("depth", unknown) * np.float32(_depth_factor(view, spec))
         labels = outputs.get("labels", np.full(unknown.shape, UNKNOWN_LABEL)).astype(np.uint8)
-        normals = np.dstack([unknown] * 3)
         if "normals" in outputs:
             canonical = Camera.centred(seen_by.width, seen_by.height, spec.canonical_focal)
             normals = unit(cv2.transform(outputs["normals"], normal_transform(canonical, seen_by)))
@@ -70,6 +69,8 @@ class Estimate:
             # A surface that is seen cannot face away, so such a guess is tipped back past edge-on.
             rays = _directions(camera)
             normals -= np.maximum(np.einsum("ijk,ijk->ij", normals, rays) + GRAZING_COSINE, 0)[..., None] * rays
+        else:
+            normals = np.dstack([unknown] * 3)
         return cls(camera, view.visible, depth, outputs.get("depth_error", unknown), labels, normals, spec.floor_label)
 
     def scaled(self, factor: float) -> "Estimate":

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from psd_perception.geometry import bundle, rigid
+from psd_perception.geometry import bundle, resection, rigid
 from psd_perception.geometry.camera import Camera
 from psd_perception.pipeline import corners
 from psd_perception.pipeline.estimate import Estimate
@@ -18,7 +18,6 @@ KEYFRAMES, KEYFRAME_SECONDS = 8, 0.28
 # The network's depth counts as worse than it is, because its errors repeat from one keyframe to the next.
 PIXEL_NOISE, DEPTH_NOISE = 0.6, 0.17
 LEAST_LANDMARKS = 12
-LOCATING_ROUNDS = 4
 MARGIN = np.ones((5, 5), np.uint8)  # the edge of the padding has corners that never move
 
 
@@ -48,7 +47,7 @@ class _Map:
 
     def sight(self, pixels: np.ndarray, depth: np.ndarray) -> np.ndarray:
         """`depth` has half the image's size."""
-        columns, rows = (np.nan_to_num(pixels) / 2).astype(int).clip(0, np.array(depth.shape[::-1]) - 1).T
+        columns, rows = np.fmin(np.fmax(pixels / 2, 0), np.subtract(depth.shape[::-1], 1)).astype(int).T  # NaN gives 0
         return np.column_stack([self.camera.unproject(pixels.astype(float)), np.log(depth[rows, columns])])
 
 
@@ -76,12 +75,10 @@ class Landmarks:
         if (followed := known.followed).sum() < LEAST_LANDMARKS:
             return None
         points, sightings = known.points[followed], known.sight(known.pixels[followed], self._depth)
-        known.pose = bundle.locate(known.pose, points, sightings, known.noise, LOCATING_ROUNDS)
-        local = rigid.apply(known.pose, points)
-        depths = np.maximum(local[:, 2], bundle.NEAREST_M)
-        # If most corners are not where one motion of the camera puts them, the map has failed.
-        misses = np.linalg.norm(local[:, :2] / depths[:, None] - sightings[:, :2], axis=1)
-        return float(np.median(np.log(depths) - sightings[:, 2])) if np.median(misses) < 3 * known.noise[0] else None
+        if (pose := resection.locate(known.pose, points, sightings[:, :2], known.noise[0])) is None:
+            return None
+        known.pose, depths = pose, np.maximum(rigid.apply(pose, points)[:, 2], resection.NEAREST_M)
+        return float(np.median(np.log(depths) - sightings[:, 2]))
 
     def settle(self, log_scale: float) -> None:
         known = self._map

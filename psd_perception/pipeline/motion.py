@@ -6,15 +6,14 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from psd_perception.geometry import resection
 from psd_perception.geometry.camera import Camera
 from psd_perception.pipeline.estimate import unit_depth_points
 
 # In grey levels of an image whose contrast is normalised to a deviation of CONTRAST.
 CONTRAST, LARGEST_MISMATCH = 50, 14
 LEAST_MATCHED_SHARE = 0.4  # below it the scene was cut
-POSE_SAMPLE_STEP = 6
-LEAST_POSE_SAMPLES = 30
-FEW_STEPS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 3, 1e-4)
+POSE_SAMPLES, LEAST_POSE_SAMPLES = 400, 30
 STILL_PIXELS = 1.5  # a point that ends farther than this from where the camera's motion puts it has moved
 
 _pixels = lru_cache(maxsize=4)(Camera.pixels)
@@ -60,7 +59,7 @@ class Tracker:
         mismatch = cv2.blur(cv2.absdiff(_fetch(previous, origins, smooth=True), current), (5, 5))
         was_visible = cv2.remap(visible.view(np.uint8), origins, None, cv2.INTER_NEAREST).view(bool)
         matched = (mismatch < LARGEST_MISMATCH) & visible & was_visible
-        if matched.sum() < LEAST_MATCHED_SHARE * visible.sum():
+        if np.count_nonzero(matched) < LEAST_MATCHED_SHARE * np.count_nonzero(visible):
             return None
         earlier = _fetch(unit_depth_points(camera) * previous_depth[..., None], origins, smooth=True)
         moved = _move_with_camera(earlier, matched & np.isfinite(earlier[..., 2]), camera)
@@ -69,26 +68,14 @@ class Tracker:
 
 def _move_with_camera(earlier: np.ndarray, usable: np.ndarray, camera: Camera) -> np.ndarray:
     """Finds the motion that puts the earlier points on their pixels, and gives their depth after it."""
-    every, unknown = np.s_[::POSE_SAMPLE_STEP, ::POSE_SAMPLE_STEP], np.full(usable.shape, np.nan, np.float32)
-    points, pixels = earlier[every][usable[every]], _pixels(camera)[every][usable[every]]
-    if len(points) < LEAST_POSE_SAMPLES:
+    step, unknown = max(round((usable.size / POSE_SAMPLES) ** 0.5), 1), np.full(usable.shape, np.nan, np.float32)
+    every, rays = np.s_[::step, ::step], unit_depth_points(camera)
+    sampled, tolerance = usable[every], STILL_PIXELS / camera.fx
+    if np.count_nonzero(sampled) < LEAST_POSE_SAMPLES:
         return unknown
-    turn, shift, kept = np.zeros((3, 1)), np.zeros((3, 1)), np.arange(len(points))
-    # Least squares from "no motion", each time on the points that fitted best.
-    for share in (0.7, 0.6, 0.6):
-        turn, shift = cv2.solvePnPRefineLM(
-            points[kept], pixels[kept], camera.matrix, np.zeros(5), turn, shift, FEW_STEPS
-        )
-        transform = np.hstack([cv2.Rodrigues(turn)[0], shift])
-        errors = _pixel_errors(cv2.transform(points[None], transform), pixels[None], camera)[0]
-        kept = errors.argsort()[: int(share * len(errors))]
-    if not np.median(errors) < STILL_PIXELS:
+    pose = resection.locate(np.eye(4), earlier[every][sampled], rays[every][sampled][:, :2], tolerance / 3)
+    if pose is None:
         return unknown
-    moved = cv2.transform(earlier, transform)
-    return np.where(_pixel_errors(moved, _pixels(camera), camera) < STILL_PIXELS, moved[..., 2], unknown)
-
-
-def _pixel_errors(points: np.ndarray, pixels: np.ndarray, camera: Camera) -> np.ndarray:
-    projected = cv2.transform(points, camera.matrix)
-    inverse = 1 / np.maximum(projected[..., 2], 1e-3)
-    return np.hypot(projected[..., 0] * inverse - pixels[..., 0], projected[..., 1] * inverse - pixels[..., 1])
+    x, y, depth = cv2.split(cv2.transform(earlier, pose[:3]))
+    misses = cv2.magnitude(x - rays[..., 0] * depth, y - rays[..., 1] * depth)
+    return np.where(misses < tolerance * depth, depth, unknown)

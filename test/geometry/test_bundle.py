@@ -1,7 +1,8 @@
 import cv2
 import numpy as np
+import pytest
 
-from psd_perception.geometry import bundle, rigid
+from psd_perception.geometry import bundle, resection, rigid
 
 NOISE = np.array([0.001, 0.001, 0.15])
 
@@ -15,11 +16,24 @@ def walk(rng):
     return points, poses, np.dstack([local[..., :2] / local[..., 2:], np.log(local[..., 2])])
 
 
-def test_a_view_is_located_though_its_depth_has_another_scale_and_some_points_have_moved():
+@pytest.mark.parametrize("moved", [0, 15, 28])
+def test_a_view_is_located_from_far_off_though_some_points_have_moved_together(moved):
     points, poses, sightings = walk(np.random.default_rng(0))
-    sightings[2, :, 2] += 0.4
-    sightings[2, :15, 0] += 0.1
-    np.testing.assert_allclose(bundle.locate(poses[1], points, sightings[2], NOISE, 10), poses[2], atol=0.003)
+    rays = sightings[4, :, :2]
+    rays[:moved, 0] += 0.1
+    np.testing.assert_allclose(resection.locate(poses[0], points, rays, NOISE[0]), poses[4], atol=0.003)
+
+
+def test_a_thing_that_moves_with_the_camera_does_not_hold_the_pose_at_its_guess():
+    points, poses, sightings = walk(np.random.default_rng(2))
+    rays = np.vstack([sightings[0, :20, :2], sightings[1, 20:, :2]])
+    np.testing.assert_allclose(resection.locate(poses[0], points, rays, NOISE[0]), poses[1], atol=0.003)
+
+
+def test_rays_that_fit_no_pose_give_none():
+    points, poses, sightings = walk(np.random.default_rng(0))
+    rays = sightings[1, :, :2] + np.random.default_rng(1).normal(0, 0.02, (80, 2))
+    assert resection.locate(poses[0], points, rays, NOISE[0]) is None
 
 
 def test_parallax_takes_an_error_of_shape_out_of_the_points():

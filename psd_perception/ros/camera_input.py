@@ -5,8 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from rclpy.qos_overriding_options import QoSOverridingOptions
+from rclpy.qos import DurabilityPolicy, QoSCompatibility, qos_check_compatible
 from rclpy.serialization import deserialize_message
 from rclpy.subscription import Subscription
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
@@ -17,16 +16,11 @@ from psd_perception.data.frame import Frame
 from psd_perception.data.topics import COMPRESSED_SUFFIX
 from psd_perception.errors import PsdError, naming
 from psd_perception.ros.process import steady_clock
+from psd_perception.ros.qos import LATCHED
+from psd_perception.ros.receiver import receive_serialised
 from psd_perception.ros.settings import PerceptionSettings
 
-LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-OVERRIDABLE = QoSOverridingOptions.with_default_policies()
 SILENCE_SECONDS = 3.0
-
-
-def best_effort() -> QoSProfile:
-    # A new one each time, because rclpy writes a topic's overrides into it.
-    return QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 @dataclass(frozen=True)
@@ -48,23 +42,18 @@ class CameraInput:
     def __init__(self, node: Node, settings: PerceptionSettings, on_arrival: Callable[[Arrival], None]) -> None:
         self._node, self._on_arrival, self._intrinsics = node, on_arrival, settings.intrinsics()
         self._type = CompressedImage if settings.subscribed_topic.endswith(COMPRESSED_SUFFIX) else Image
-        self._reported: Calibration | None = None
+        self._info: bytes | None = None
         self._images: Subscription | None = None
         self._heard_at, self.received = 0.0, 0
         self.topic = node.resolve_topic_name(settings.subscribed_topic)
         # At once, because a CameraInfo that is sent only once may come while the engines are built.
-        infos = node.create_subscription(
-            CameraInfo, settings.info_topic, self._on_info, best_effort(), qos_overriding_options=OVERRIDABLE
-        )
-        self._info_topic = infos.topic_name
+        self._info_topic = receive_serialised(node, CameraInfo, settings.info_topic, self._on_info).topic_name
         self._latch_search = node.create_timer(0.5, self._look_for_latched_info, clock=steady_clock())
 
     def start(self) -> None:
         """Subscribes to the images, which tells a player that it can begin."""
         self._heard_at = time.monotonic()
-        self._images = self._node.create_subscription(
-            self._type, self.topic, self._on_image, best_effort(), raw=True, qos_overriding_options=OVERRIDABLE
-        )
+        self._images = receive_serialised(self._node, self._type, self.topic, self._on_image)
         self._node.get_logger().info(f"ready for images on {self.topic}")
 
     def stop(self) -> None:
@@ -77,25 +66,26 @@ class CameraInput:
         self.received += 1
         self._on_arrival(Arrival(serialised, self._heard_at))
 
-    def _on_info(self, info: CameraInfo) -> None:
-        self._reported = Calibration.from_message(info)
-        self._latch_search.cancel()
+    def _on_info(self, serialised: bytes) -> None:
+        self._info = serialised
 
     def _look_for_latched_info(self) -> None:
         # Only a latched subscription gets a CameraInfo that was sent once, before this node started.
         # It would clash with an ordinary publisher, so it is made only when there is a latched one.
-        for publisher in self._node.get_publishers_info_by_topic(self._info_topic):
-            if publisher.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL:
-                self._node.create_subscription(CameraInfo, self._info_topic, self._on_info, LATCHED)
-                self._latch_search.cancel()
-                return
+        publishers = self._node.get_publishers_info_by_topic(self._info_topic)
+        if self._info:
+            self._latch_search.cancel()
+        elif any(each.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL for each in publishers):
+            self._node.create_subscription(CameraInfo, self._info_topic, self._on_info, LATCHED, raw=True)
+            self._latch_search.cancel()
 
     def decode(self, arrival: Arrival) -> Input:
         message = deserialize_message(arrival.serialised, self._type)
         with naming(self.topic):
             image = decode_message(message)
+        reported = Calibration.from_message(deserialize_message(self._info, CameraInfo)) if self._info else None
         try:
-            camera = self._intrinsics.camera(image.shape[1], image.shape[0], self._reported, self.topic)
+            camera = self._intrinsics.camera(image.shape[1], image.shape[0], reported, self.topic)
             cause = None if camera else f"no CameraInfo on {self._info_topic}"
         except PsdError as error:
             camera, cause = None, str(error)
@@ -116,8 +106,8 @@ class CameraInput:
             return f"nothing publishes {self.topic}{hint}"
         if all(publisher.topic_type != expected for publisher in publishers):
             return f"{self.topic} carries {publishers[0].topic_type}, not {expected}"
-        if images.qos_profile.reliability == ReliabilityPolicy.RELIABLE and all(
-            publisher.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for publisher in publishers
-        ):
-            return f"QoS mismatch on {self.topic}: it is published best-effort, and qos_overrides asks for reliable"
+        matches = [qos_check_compatible(publisher.qos_profile, images.qos_profile) for publisher in publishers]
+        if all(verdict == QoSCompatibility.ERROR for verdict, _ in matches):
+            reason = matches[0][1].removeprefix("ERROR: ").rstrip("; ")
+            return f"QoS mismatch on {self.topic}; check qos_overrides: {reason}"
         return f"{self.topic} has a publisher, but no image has come for {SILENCE_SECONDS:g} s"

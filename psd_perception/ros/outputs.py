@@ -1,7 +1,6 @@
 """The node's publishers. A message is built only while its topic has a subscriber."""
 
 from rclpy.node import Node
-from rclpy.qos import QoSProfile
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import LabelInfo
 
@@ -10,8 +9,8 @@ from psd_perception.geometry.floor import Floor
 from psd_perception.network.spec import NetworkSpec
 from psd_perception.pipeline.perception import Perception
 from psd_perception.pipeline.topics import LABEL_INFO_TOPIC, TF_TOPIC, TOPICS, Topic, build_messages, own_frame
-from psd_perception.ros.camera_input import LATCHED, OVERRIDABLE
-from psd_perception.ros.messages import message_type, ros_messages
+from psd_perception.ros.messages import ros_messages
+from psd_perception.ros.qos import LATCHED, output_publisher
 
 OPTICAL_FROM_UPRIGHT = Floor.from_mounting(height=1, pitch=0).camera_from_level
 
@@ -19,12 +18,7 @@ OPTICAL_FROM_UPRIGHT = Floor.from_mounting(height=1, pitch=0).camera_from_level
 class Outputs:
     def __init__(self, node: Node, spec: NetworkSpec) -> None:
         self._topics = [topic for topic in TOPICS if topic.needs in (None, *spec.tasks)]
-        self._publishers = {
-            topic.name: node.create_publisher(
-                message_type(topic.kind), topic.name, QoSProfile(depth=2), qos_overriding_options=OVERRIDABLE
-            )
-            for topic in self._topics
-        }
+        self._publishers = {topic.name: output_publisher(node, topic.kind, topic.name) for topic in self._topics}
         self._publishers[TF_TOPIC] = node.create_publisher(TFMessage, TF_TOPIC, 10)
         self._static_transforms = node.create_publisher(TFMessage, "/tf_static", LATCHED)
         self._namespace, self._optical_frame = node.get_namespace(), ""

@@ -16,7 +16,7 @@ from psd_perception.data.ranges import oldest_usable_seconds, range_points
 from psd_perception.errors import PsdError
 from psd_perception.geometry import rigid
 from psd_perception.geometry.floor import Floor
-from psd_perception.ros.camera_input import best_effort
+from psd_perception.ros.qos import best_effort
 from psd_perception.ros.settings import PerceptionSettings
 
 TF_PATIENCE = Duration(seconds=0.03)  # a moving joint's transform may come just after the image

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from rclpy.node import Node
-from rclpy.qos import QoSProfile
 from vision_msgs.msg import Detection2DArray
 
 from psd_perception.data.encodings import stamp_ns
@@ -19,10 +18,9 @@ from psd_perception.pipeline.scene.detection import Rectangle
 from psd_perception.pipeline.scene.reconstructor import Reconstructor
 from psd_perception.pipeline.scene.topics import SCENE_TOPICS, SceneMessages, SceneTopic
 from psd_perception.pipeline.scene.tracking import Tracker
-from psd_perception.ros.camera_input import OVERRIDABLE, best_effort
 from psd_perception.ros.mailbox import Mailbox
-from psd_perception.ros.messages import message_type
 from psd_perception.ros.parameters import Parameters
+from psd_perception.ros.qos import best_effort, output_publisher
 from psd_perception.ros.robot_input import RobotInput
 from psd_perception.ros.settings import PerceptionSettings
 
@@ -42,12 +40,7 @@ class SceneOutput:
         self, node: Node, parameters: Parameters[PerceptionSettings], robot: RobotInput, warn: Callable[[str], None]
     ) -> None:
         self._parameters, self._robot, self._warn = parameters, robot, warn
-        self._publishers = {
-            topic: node.create_publisher(
-                message_type(topic.kind), topic.name, QoSProfile(depth=2), qos_overriding_options=OVERRIDABLE
-            )
-            for topic in SCENE_TOPICS
-        }
+        self._publishers = {topic: output_publisher(node, topic.kind, topic.name) for topic in SCENE_TOPICS}
         self.jobs: Mailbox[Job] = Mailbox()
         self._tracker, self._due = Tracker(), 0.0
         self._up: np.ndarray | None = None

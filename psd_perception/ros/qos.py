@@ -1,0 +1,20 @@
+"""The quality of service of the node's topics."""
+
+from rclpy.node import Node
+from rclpy.publisher import Publisher
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.qos_overriding_options import QoSOverridingOptions
+
+from psd_perception.ros.messages import message_type
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+OVERRIDABLE = QoSOverridingOptions.with_default_policies()
+
+
+def best_effort() -> QoSProfile:
+    # A new one each time, because rclpy writes a topic's overrides into it.
+    return QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def output_publisher(node: Node, kind: str, topic: str) -> Publisher:
+    return node.create_publisher(message_type(kind), topic, QoSProfile(depth=2), qos_overriding_options=OVERRIDABLE)

@@ -214,17 +214,16 @@ class ScriptedBackend(Backend):
 
     def __init__(self, answer, **spec):
         shapes = {"input_shapes": [[288, 384], [256, 448], [384, 288]], "classes": ["wall", "floor", "box"]}
-        self.answer = answer
-        super().__init__(SimpleNamespace(spec=NetworkSpec(**{**shapes, "floor_class": "floor", **spec})))
+        self.answer, spec = answer, NetworkSpec(**{**shapes, "floor_class": "floor", **spec})
+        super().__init__(SimpleNamespace(spec=spec, path=Path("scripted"), digest="", int8=False))
 
     @staticmethod
     def probe():
         return "a script"
 
     def _load(self, program):
-        raise NotImplementedError
+        shape = program.arguments["shape"]
 
-    def _load_network(self, shape):
         def run(images):
             half, quarter = (shape[0] // 2, shape[1] // 2), (shape[0] // 4, shape[1] // 4)
             outputs = {

@@ -16,6 +16,7 @@ from rclpy.publisher import Publisher
 from rclpy.signals import SignalHandlerOptions
 
 from psd_perception.errors import PsdError
+from psd_perception.runtime.memory import reuse_freed_memory
 
 NodeT = TypeVar("NodeT", bound=Node)
 
@@ -68,6 +69,7 @@ def run_node(name: str, start: Callable[[NodeT], Callable[[], None]], node_type:
 
     Callbacks run in a second thread. So they go on during an engine build, and Ctrl-C can stop one.
     """
+    reuse_freed_memory()
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     node, executor, crashed = node_type(name), SingleThreadedExecutor(), threading.Event()
     library_log = logging.getLogger("psd_perception")

@@ -1,7 +1,6 @@
 """The interface between the pipeline and whatever runs the network."""
 
 from abc import ABC, abstractmethod
-from functools import cache
 from typing import ClassVar
 
 import numpy as np
@@ -10,6 +9,7 @@ from psd_perception.errors import PsdError
 from psd_perception.network.spec import Shape
 from psd_perception.runtime.batching import Batcher, Outputs, Runner
 from psd_perception.runtime.checkpoint import Checkpoint
+from psd_perception.runtime.memory import return_freed_memory
 from psd_perception.runtime.program import Program, network_program
 
 
@@ -18,21 +18,28 @@ class Backend(ABC):
 
     name: ClassVar[str]
     takes_batches: ClassVar[bool] = False  # a processor is as busy with one image as it can be
+    reloads_quickly: ClassVar[bool] = False  # if so, the first image frees the shapes that it does not need
 
     def __init__(self, checkpoint: Checkpoint, features: bool = False, cameras: int = 1) -> None:
         self.checkpoint, self.features = checkpoint, features
         self.batch = cameras if self.takes_batches else 1
-        self._runner_for = cache(self._load_network)
-        self._batcher = Batcher(self._runner_for, self.batch)
-        self._runner_for(checkpoint.spec.input_shapes[0])
+        self._runners: dict[Shape, Runner] = {}
+        self._has_run, self._batcher = False, Batcher(self._runner_for, self.batch)
+        self.prepare(checkpoint.spec.input_shapes[0])
 
     def prepare(self, *shapes: Shape) -> None:
         """Now, for frames that cannot wait for a build."""
         for shape in shapes:
-            self._runner_for(shape)
+            if shape not in self._runners:
+                self._runners[shape] = self.load(network_program(self.checkpoint, shape, self.features, self.batch))
 
-    def _load_network(self, shape: Shape) -> Runner:
-        return self.load(network_program(self.checkpoint, shape, self.features, self.batch))
+    def _runner_for(self, shape: Shape) -> Runner:
+        self.prepare(shape)
+        if self.reloads_quickly and not self._has_run and len(self._runners) > 1:
+            self._runners = {shape: self._runners[shape]}  # each takes 150 MB, and a camera seldom changes its shape
+            return_freed_memory()
+        self._has_run = True
+        return self._runners[shape]
 
     def load(self, program: Program) -> Runner:
         """Makes any graph ready to run here. One thread at a time may call the result."""

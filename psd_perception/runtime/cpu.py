@@ -66,6 +66,7 @@ def make_runner(compiled: Any, names: Sequence[str]) -> Runner:
 
 class CpuBackend(Backend):
     name = "cpu"
+    reloads_quickly = True
 
     @staticmethod
     def probe() -> str:

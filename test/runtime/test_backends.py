@@ -55,6 +55,17 @@ def test_cpu_agrees_at_every_input_shape(standard):
         assert_agrees(standard.backend.run(image_of(shape)), run_torch(shape), 0.02)
 
 
+def test_the_first_image_frees_the_other_shapes_and_they_come_back_when_needed(standard, monkeypatch):
+    backend, loaded = cpu.CpuBackend(standard.backend.checkpoint), []
+    usual, other, *_ = backend.checkpoint.spec.input_shapes
+    backend.prepare(other)
+    load = backend.load
+    monkeypatch.setattr(backend, "load", lambda program: loaded.append(program.arguments["shape"]) or load(program))
+    for shape in (other, usual, other, usual):
+        assert backend.run(image_of(shape))["depth"].shape == (shape[0] // 2, shape[1] // 2)
+    assert loaded == [usual]
+
+
 def test_outputs_outlive_the_next_run(standard):
     first = standard.backend.run(image_of(SHAPE))["depth"]
     kept = first.copy()

@@ -6,6 +6,7 @@ import signal
 import statistics
 import timeit
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from observer import Observer, by_name, observing
@@ -30,7 +31,7 @@ def main() -> None:
     parser.add_argument("arguments", nargs="+", metavar="NAME:=VALUE", help="for camera.launch.py, such as source:=")
     parser.add_argument("--rounds", type=int, default=10, help="turns for each (%(default)s)")
     options = parser.parse_intermixed_args()
-    shared = {
+    shared: dict[str, Any] = {
         name: text for name, text in by_name(options.arguments).items() if name in ("model", "backend", "precision")
     }
     backend = Pipeline.open(**shared).backend

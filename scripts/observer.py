@@ -67,7 +67,7 @@ class Observer(Node):
         self.memory_mb += [value.value for value in values if value.key == "memory_mb" and self.latencies]
 
     def listen(self, topic: str, message_type: type) -> None:
-        self.create_subscription(message_type, topic, partial(self._on_message, topic), 2)
+        self.create_subscription(message_type, topic, partial(self._on_message, topic), 10)
 
     def _on_message(self, topic: str, message: Any) -> None:
         self.latest[topic], stamp = message, stamp_ns(message)
@@ -89,7 +89,7 @@ def observing(arguments: list[str]) -> Iterator[Observer]:
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
         observer = Observer(by_name(arguments).get("namespace", "psd"), launch)
         observer.spin_until(lambda: observer.latest, patience=float("inf"))  # the first start builds the engines
         if not observer.spin_until(lambda: len(observer.latencies) > 2, PATIENCE_SECONDS):

@@ -17,4 +17,5 @@ def best_effort() -> QoSProfile:
 
 
 def output_publisher(node: Node, kind: str, topic: str) -> Publisher:
-    return node.create_publisher(message_type(kind), topic, QoSProfile(depth=2), qos_overriding_options=OVERRIDABLE)
+    history = QoSProfile(depth=5)  # time to send a large message again, if a part of it was lost
+    return node.create_publisher(message_type(kind), topic, history, qos_overriding_options=OVERRIDABLE)

@@ -15,6 +15,8 @@ from psd_perception.files import write_atomically
 
 Engine = TypeVar("Engine")
 CHECKSUM_BYTES = hashlib.sha256().digest_size
+MOST_BYTES = 2 * 10**9
+DIGEST_LENGTH = 20
 log = logging.getLogger(__name__)
 
 
@@ -31,7 +33,7 @@ def load_or_build(
     `load` raises RuntimeError for an engine that it cannot use.
     """
     digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
-    path = cache_folder() / f"{name}-{digest[:20]}.engine"
+    path = cache_folder() / f"{name}-{digest[:DIGEST_LENGTH]}.engine"
     with ExitStack() as held:
         # A second node waits for the first one's build. Without a lock it only builds twice.
         with suppress(OSError):
@@ -55,7 +57,25 @@ def load_or_build(
             write_atomically(path, hashlib.sha256(content).digest() + content)
         except OSError as error:
             log.warning("%s will be built again at each start, as it cannot be stored: %s", name, error)
+        with suppress(OSError):
+            _prune()
     return load(content)
+
+
+def stored_engines() -> list[Path]:
+    """Only ours, as the folder may be one that the user keeps other engines in."""
+    return list(cache_folder().glob(f"*-{'[0-9a-f]' * DIGEST_LENGTH}.engine"))
+
+
+def _prune() -> None:
+    """Each upgrade of the weights, the code or the runtime leaves engines behind. The longest unused go first."""
+    total = 0
+    for path in sorted(stored_engines(), key=lambda path: path.stat().st_mtime, reverse=True):
+        if total > MOST_BYTES:
+            path.unlink()
+            path.with_suffix(".lock").unlink(missing_ok=True)
+        else:
+            total += path.stat().st_size
 
 
 def _read(path: Path) -> bytes:
@@ -63,4 +83,6 @@ def _read(path: Path) -> bytes:
         checksum, content = file.read(CHECKSUM_BYTES), file.readall()
     if hashlib.sha256(content).digest() != checksum:
         raise RuntimeError("its checksum is wrong")
+    with suppress(OSError):  # a read-only cache still serves
+        os.utime(path)
     return content

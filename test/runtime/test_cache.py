@@ -1,3 +1,4 @@
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -67,6 +68,17 @@ def test_a_full_disk_leaves_no_half_engine(engines, tmp_path, monkeypatch):
     monkeypatch.setattr("os.fsync", no_space)
     assert engines.get() == "engine 1"
     assert [path.suffix for path in tmp_path.iterdir()] == [".lock"]
+
+
+def test_a_large_cache_loses_the_engines_that_were_unused_longest_and_no_other_file(engines, tmp_path, monkeypatch):
+    (tmp_path / "the_users-own.engine").write_bytes(bytes(1000))
+    monkeypatch.setattr("psd_perception.runtime.cache.MOST_BYTES", 60)  # each takes 40
+    for version in (1, 2):
+        engines.get(version)
+    for path in tmp_path.iterdir():
+        os.utime(path, (0, path.stat().st_mtime - 100))
+    assert [engines.get(version) for version in (1, 3, 1, 2)] == ["engine 1", "engine 3", "engine 1", "engine 4"]
+    assert (tmp_path / "the_users-own.engine").exists()
 
 
 def test_the_key_tells_weights_shapes_and_precisions_apart(tiny_model):

@@ -53,7 +53,7 @@ class BagWriter:
             shutil.rmtree(self._scratch)
 
     def messages(self, stamp_ns: int, frame_id: str) -> Messages:
-        return Messages(lambda kind, **fields: self._store.types[kind](**fields), stamp_ns, frame_id)
+        return Messages(self._store.types.__getitem__, stamp_ns, frame_id)
 
     def write(self, topic: str, stamp_ns: int, message: Any, latched: bool = False) -> None:
         kind = message.__msgtype__

@@ -19,11 +19,16 @@ def _bytes_of(values: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Messages:
-    """Messages with one header. `make` takes a type's name and all its fields, with arrays as NumPy's."""
+    """Messages with one header."""
 
-    make: Callable[..., Any]
+    type_named: Callable[[str], Any]
     stamp_ns: int
     frame_id: str
+    as_sequence: Callable[[np.ndarray], Any] = np.asarray  # an array, as those types want it
+
+    def make(self, kind: str, **fields: Any) -> Any:
+        arrays = {name: self.as_sequence(value) for name, value in fields.items() if isinstance(value, np.ndarray)}
+        return self.type_named(kind)(**fields | arrays)
 
     def in_frame(self, frame_id: str) -> "Messages":
         return replace(self, frame_id=frame_id)
@@ -99,7 +104,8 @@ class Messages:
         return self.make("geometry_msgs/msg/Vector3", **dict(zip("xyz", values.tolist(), strict=True)))
 
     def points(self, values: np.ndarray) -> list[Any]:
-        return [self.make("geometry_msgs/msg/Point", x=x, y=y, z=z) for x, y, z in values.tolist()]
+        point = self.type_named("geometry_msgs/msg/Point")
+        return [point(x=x, y=y, z=z) for x, y, z in values.tolist()]
 
     def pose(self, transform: np.ndarray) -> Any:
         turn = self.make("geometry_msgs/msg/Quaternion", **dict(zip("xyzw", to_pose(transform)[3:], strict=True)))

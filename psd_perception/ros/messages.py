@@ -12,9 +12,7 @@ from psd_perception.data.messages import Messages
 message_type = cache(get_message)
 
 
-def _field(value: Any) -> Any:
-    if not isinstance(value, np.ndarray):
-        return value
+def _as_sequence(value: np.ndarray) -> Any:
     if value.dtype == np.float64:
         return value.tolist()
     # rclpy takes an array.array as it is, and checks anything else element by element.
@@ -23,9 +21,5 @@ def _field(value: Any) -> Any:
     return payload
 
 
-def _make(kind: str, **fields: Any) -> Any:
-    return message_type(kind)(**{name: _field(value) for name, value in fields.items()})
-
-
 def ros_messages(stamp_ns: int, frame_id: str) -> Messages:
-    return Messages(_make, stamp_ns, frame_id)
+    return Messages(message_type, stamp_ns, frame_id, _as_sequence)

@@ -29,9 +29,9 @@ class SceneMessages:
         return self.messages.pose(self.frame_from_level @ box.pose)
 
     def _mesh(self, mesh: Mesh) -> Any:
-        make = self.messages.make
-        triangles = [make("shape_msgs/msg/MeshTriangle", vertex_indices=face) for face in mesh.faces.astype(np.uint32)]
-        return make("shape_msgs/msg/Mesh", triangles=triangles, vertices=self.messages.points(mesh.vertices))
+        messages, triangle = self.messages, self.messages.type_named("shape_msgs/msg/MeshTriangle")
+        triangles = [triangle(vertex_indices=face) for face in mesh.faces.astype(np.uint32)]
+        return messages.make("shape_msgs/msg/Mesh", triangles=triangles, vertices=messages.points(mesh.vertices))
 
     def whole(self) -> Any:
         messages, scene = self.messages, self.scene

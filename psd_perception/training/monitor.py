@@ -15,11 +15,13 @@ from psd_perception.settings import Settings
 from psd_perception.training.recipe import Pace
 from psd_perception.training.state import Progress
 
+DRAW_EVERY_SECONDS = 60  # a picture takes as long as several steps on a GPU
+
 
 class Monitor(ExitStack):
     def __init__(self, folder: Path, recipe: Settings, pace: Pace, progress: Progress, silent: bool = False) -> None:
         super().__init__()
-        self._pace, self._silent = pace, silent
+        self._pace, self._silent, self._draw_at = pace, silent, progress.seconds
         if not silent:
             resolved = yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False, default_flow_style=None)
             write_atomically(folder / "resolved.yaml", resolved.encode())
@@ -38,7 +40,7 @@ class Monitor(ExitStack):
         for name, value in values.items():
             self._curves.add_scalar(f"loss/{name}", value, progress.step)
         self._bar.set_postfix({"step": progress.step, **values}, refresh=False)
-        if advance := self._percent(progress) - self._bar.n:
-            self._bar.update(advance)
-            if draw:
-                self._curves.add_image("prediction above truth", draw(), progress.step, dataformats="HWC")
+        self._bar.update(self._percent(progress) - self._bar.n)
+        if draw and (progress.seconds >= self._draw_at or progress.share_of(self._pace) >= 1):
+            self._draw_at = progress.seconds + DRAW_EVERY_SECONDS
+            self._curves.add_image("prediction above truth", draw(), progress.step, dataformats="HWC")

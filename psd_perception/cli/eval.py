@@ -10,6 +10,7 @@ from psd_perception.cli.inputs import (
     open_intrinsics,
     open_pipeline,
     open_robot_recording,
+    open_scene_pipeline,
 )
 from psd_perception.cli.options import add_model_options, add_scene_model_option
 from psd_perception.errors import PsdError
@@ -45,21 +46,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_pipeline_options(parser)
 
 
-def _evaluate_scene(pipeline: "Pipeline", frames: "DataSet | None", options: argparse.Namespace) -> "Outcome":
+def _evaluate_scene(frames: "DataSet | None", options: argparse.Namespace) -> tuple["Pipeline", "Outcome"]:
     from psd_perception.data.shapes.opening import open_shape_set
     from psd_perception.evaluation.scenes import evaluate_scenes
     from psd_perception.evaluation.shapes import evaluate_shapes
-    from psd_perception.pipeline.scene.reconstructor import Reconstructor
 
     if options.view or options.slam:
         raise PsdError("--scene goes with neither --view nor --slam")
-    reconstructor = Reconstructor.open(pipeline.backend, options.scene_model)
+    pipeline, reconstructor = open_scene_pipeline(options)
     if frames:
-        return evaluate_scenes(pipeline, reconstructor, frames)
+        return pipeline, evaluate_scenes(pipeline, reconstructor, frames)
     tested, trained = (open_shape_set(Path(options.input), split, reconstructor.spec) for split in ("val", "train"))
     if not (tested and trained):
         raise PsdError(f"--scene needs a data set, a folder of meshes or Pix3D, and {options.input} is none of them")
-    return evaluate_shapes(pipeline, reconstructor, tested, trained)
+    return pipeline, evaluate_shapes(pipeline, reconstructor, tested, trained)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -75,13 +75,13 @@ def run(options: argparse.Namespace) -> int:
     if (options.out / "report.json").exists() and not options.overwrite:
         raise PsdError(f"{options.out} holds a report; choose another folder, or pass --overwrite")
     options.out.mkdir(parents=True, exist_ok=True)
+    topic = ""
     frames = open_data_set(Path(options.input), "val", open_intrinsics(options.input, options))
     if options.scene or options.scene_model:
-        pipeline, topic = open_pipeline(options, features=True), ""
-        outcome = _evaluate_scene(pipeline, frames, options)
+        pipeline, outcome = _evaluate_scene(frames, options)
     elif frames:
         samples = scored_samples(frames, options.view)
-        pipeline, topic = open_pipeline(options), ""
+        pipeline = open_pipeline(options)
         outcome = evaluate_labelled(pipeline, samples)
     elif options.view:
         raise PsdError(f"--view is for data sets, and {options.input} is not one")

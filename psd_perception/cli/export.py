@@ -79,9 +79,7 @@ def run(options: argparse.Namespace) -> int:
 
     checkpoint, scene = Checkpoint.open(options.model), tuple["Program", ...]()
     if options.scene or options.scene_model:
-        scene_model = SceneCheckpoint.open(options.scene_model)
-        scene_model.check_fits(checkpoint)
-        scene = scene_model.programs()
+        scene = SceneCheckpoint.open_for(checkpoint, options.scene_model).programs()
     if options.onnx:
         _write_graphs(checkpoint, scene, options)
     elif options.int8:

@@ -2,16 +2,23 @@
 
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from psd_perception.errors import PsdError, naming
 
 if TYPE_CHECKING:
     from psd_perception.data.recording import Recording, Shot
 
+Result = TypeVar("Result")
 
-def for_each_frame(recording: "Recording", write: Callable[["Shot"], None]) -> tuple[int, int]:
-    """A frame that cannot be used is named and skipped. Returns how many were written, and how many skipped."""
+
+def for_each_frame(
+    recording: "Recording", process: Callable[["Shot"], Result], write: Callable[["Shot", Result], None]
+) -> tuple[int, int]:
+    """A frame that cannot be read or processed is named and skipped. One that cannot be written ends the run.
+
+    Returns how many were written, and how many skipped.
+    """
     from tqdm import tqdm
 
     from psd_perception.data.sources.source import Unreadable
@@ -22,13 +29,13 @@ def for_each_frame(recording: "Recording", write: Callable[["Shot"], None]) -> t
             if isinstance(shot, Unreadable):
                 raise PsdError(shot.cause)
             with naming(shot.frame.name):
-                write(shot)
-            written += 1
+                result = process(shot)
         except PsdError as error:
-            if isinstance(error.__cause__, OSError):
-                raise  # the next frame would find the disk no better
             tqdm.write(f"skipped {error}", sys.stderr)
             skipped += 1
+        else:
+            write(shot, result)
+            written += 1
     return written, skipped
 
 

@@ -14,6 +14,7 @@ from psd_perception.errors import PsdError
 
 if TYPE_CHECKING:
     from psd_perception.data.recording import Shot
+    from psd_perception.pipeline.perception import Perception
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,17 +58,20 @@ def run(options: argparse.Namespace) -> int:
     def say_once(text: str) -> None:
         tqdm.write(text, sys.stderr)
 
-    def write(shot: "Shot") -> None:
+    def process(shot: "Shot") -> "Perception":
         perception = pipeline.run(shot.frame)
         if perception.warning:
             tqdm.write(f"{shot.frame.name} is all unknown: {perception.warning}", sys.stderr)
         if not shot.frame.camera:
             say_once("writing labels only: depth needs --calibration or --hfov-deg")
+        return perception
+
+    def write(shot: "Shot", perception: "Perception") -> None:
         for sink in sinks:
             sink.write(shot, perception)
 
     with ExitStack() as opened:
         for sink in sinks:
             opened.enter_context(sink)
-        written, skipped = for_each_frame(recording, write)
+        written, skipped = for_each_frame(recording, process, write)
     return summarise(written, skipped, " and ".join(str(place) for place in (options.out, options.bag) if place))

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from psd_perception.data.calibration import Intrinsics
     from psd_perception.data.recording import Recording
     from psd_perception.pipeline.pipeline import Pipeline
+    from psd_perception.pipeline.scene.reconstructor import Reconstructor
     from psd_perception.pipeline.settings import PipelineSettings
 
 
@@ -73,6 +74,16 @@ def open_pipeline(options: argparse.Namespace, features: bool = False) -> "Pipel
 
     settings = pipeline_settings(options).model_dump()
     return Pipeline.open(options.model, options.backend, options.precision, features, **settings)
+
+
+def open_scene_pipeline(options: argparse.Namespace) -> tuple["Pipeline", "Reconstructor"]:
+    from psd_perception.pipeline.scene.reconstructor import Reconstructor
+    from psd_perception.runtime.checkpoint import Checkpoint
+    from psd_perception.runtime.scene_checkpoint import SceneCheckpoint
+
+    scene_model = SceneCheckpoint.open_for(Checkpoint.open(options.model), options.scene_model)
+    pipeline = open_pipeline(options, features=True)
+    return pipeline, Reconstructor(pipeline.backend, scene_model)
 
 
 def open_intrinsics(location: str, options: argparse.Namespace) -> "Intrinsics":

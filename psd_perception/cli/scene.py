@@ -6,7 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from psd_perception.cli.frames import for_each_frame, summarise
-from psd_perception.cli.inputs import add_camera_options, add_pipeline_options, open_pipeline, open_robot_recording
+from psd_perception.cli.inputs import (
+    add_camera_options,
+    add_pipeline_options,
+    open_robot_recording,
+    open_scene_pipeline,
+)
 from psd_perception.cli.options import add_model_options, add_scene_model_option
 from psd_perception.errors import PsdError
 
@@ -28,7 +33,6 @@ def run(options: argparse.Namespace) -> int:
     from psd_perception.files import write_atomically
     from psd_perception.geometry.floor import Floor
     from psd_perception.pipeline.scene.files import SUFFIXES, scene_files
-    from psd_perception.pipeline.scene.reconstructor import Reconstructor
     from psd_perception.pipeline.scene.tracking import Tracker
 
     recording, source = open_robot_recording(options, None), Path(options.input).resolve()
@@ -36,10 +40,10 @@ def run(options: argparse.Namespace) -> int:
         raise PsdError(f"the pictures could replace the images in {options.out}; choose another --out")
     if not options.overwrite and any(path.suffix in SUFFIXES for path in options.out.glob("*")):
         raise PsdError(f"{options.out} holds results; choose another folder, or pass --overwrite")
-    pipeline, tracker = open_pipeline(options, features=True), Tracker()
-    reconstructor, settings = Reconstructor.open(pipeline.backend, options.scene_model), pipeline.settings
+    pipeline, reconstructor = open_scene_pipeline(options)
+    settings, tracker = pipeline.settings, Tracker()
 
-    def write(shot: "Shot") -> None:
+    def process(shot: "Shot") -> dict[str, bytes]:
         if not shot.frame.camera:
             raise PsdError("a scene needs --calibration or --hfov-deg")
         found = pipeline.infer(shot.frame)
@@ -50,7 +54,10 @@ def run(options: argparse.Namespace) -> int:
         scene = reconstructor.run(found)
         if shot.frame.stamp_ns:
             scene = tracker.identify(scene, shot.frame.stamp_ns)
-        for suffix, content in scene_files(scene, found).items():
+        return scene_files(scene, found)
+
+    def write(shot: "Shot", files: dict[str, bytes]) -> None:
+        for suffix, content in files.items():
             write_atomically(options.out / f"{shot.frame.name}{suffix}", content, durable=False)
 
-    return summarise(*for_each_frame(recording, write), options.out)
+    return summarise(*for_each_frame(recording, process, write), options.out)

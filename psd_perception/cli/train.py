@@ -1,6 +1,7 @@
 """Train or fine-tune a model. The same command resumes a run that was stopped."""
 
 import argparse
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -69,6 +70,8 @@ def _train_scene(values: dict[str, Any], options: argparse.Namespace, model_path
     from psd_perception.training.scene.loop import fit, make_examples
     from psd_perception.training.scene.recipe import scene_recipe
 
+    if os.environ.get("WORLD_SIZE", "1") != "1":
+        raise PsdError("a scene model trains in one process; run it without torchrun")
     recipe = scene_recipe(values, options.recipe)
     shape_sets = {location: open_shape_set(Path(location), "train", recipe.scene) for location in options.data}
     data_sets = [_open_data(location, options) for location, shapes in shape_sets.items() if not shapes]

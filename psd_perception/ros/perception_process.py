@@ -47,8 +47,7 @@ def _run(cameras: list[PerceptionNode], checkpoint: Checkpoint, settings: Percep
     with ExitStack() as running:
         for camera in cameras:
             running.callback(camera.close)
-        if scene_model := SceneCheckpoint.open(settings.scene_model) if settings.scene else None:
-            scene_model.check_fits(checkpoint)  # before the wait for the engines
+        scene_model = SceneCheckpoint.open_for(checkpoint, settings.scene_model) if settings.scene else None
         backend = open_backend(checkpoint, settings.backend, settings.precision, settings.scene, len(cameras))
         reconstructor = Reconstructor(backend, scene_model) if scene_model else None
         backend.prepare(*checkpoint.spec.input_shapes)

@@ -33,7 +33,14 @@ class SceneCheckpoint(WeightsFile):
             spec = SceneSpec.parse(recipe["scene"], str(path))
             return cls(path.absolute(), file_digest(path), recipe, header["training"], spec, digest)
 
-    def check_fits(self, model: Checkpoint) -> None:
+    @classmethod
+    def open_for(cls, model: Checkpoint, scene_model: str | Path = "") -> "SceneCheckpoint":
+        """Refuses one that was trained for another model."""
+        opened = cls.open(scene_model)
+        opened._check_fits(model)
+        return opened
+
+    def _check_fits(self, model: Checkpoint) -> None:
         if model.encoder_digest() != self.encoder_digest or model.spec.classes != self.spec.classes:
             raise PsdError(
                 f"the scene model {self.path} was trained on the encoder and classes of '{self.recipe['model']}' "

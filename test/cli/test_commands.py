@@ -73,6 +73,15 @@ def test_a_bad_frame_fails_the_command_and_loses_no_other(infer, images, tmp_pat
     assert "2.0.jpg" in capsys.readouterr().err
 
 
+def test_a_result_that_cannot_be_written_ends_the_run(infer, images, tmp_path, capsys):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/depth").touch()
+    assert infer(images, "--hfov-deg", 60) == 1
+    errors = capsys.readouterr().err
+    assert "out/depth" in errors
+    assert "skipped" not in errors
+
+
 def test_earlier_results_are_replaced_only_on_request(infer, images, tmp_path, capsys):
     assert infer(images, "--hfov-deg", 60) == 0
     first = (tmp_path / "out/depth/1.5.png").read_bytes()

@@ -78,6 +78,19 @@ def test_training_needs_frames_and_shapes(folder, tmp_path, capsys):
     assert "meshes or Pix3D" in capsys.readouterr().err
 
 
+def test_training_refuses_several_processes(folder, tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    assert main(["train", str(folder / "scene.yaml"), "--data", str(folder / "frames"), "--out", str(tmp_path)]) == 1
+    assert "without torchrun" in capsys.readouterr().err
+
+
+def test_another_encoder_is_refused_before_any_engine_is_built(folder, tiny_model, tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("PSD_CACHE_DIR", str(tmp_path / "cache"))
+    assert main(["scene", str(folder / "frames"), "--model", str(tiny_model), "--out", str(tmp_path / "out")]) == 1
+    assert "train a scene model" in capsys.readouterr().err
+    assert not (tmp_path / "cache").exists()
+
+
 @pytest.mark.parametrize(("data", "limit"), [("frames", "layout_iou>40"), ("meshes", "chamfer<0.05")])
 def test_eval_scores_the_scene_beside_its_baselines(folder, tmp_path, data, limit):
     assert (

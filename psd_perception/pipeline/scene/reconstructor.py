@@ -51,7 +51,7 @@ class Reconstructor:
     """The backend must give the encoder's features. Several threads may share one of these."""
 
     def __init__(self, backend: Backend, checkpoint: SceneCheckpoint) -> None:
-        checkpoint.check_fits(backend.checkpoint)
+        """`checkpoint` is from `SceneCheckpoint.open_for` the backend's model."""
         self.spec, self._running = checkpoint.spec, threading.Lock()
         self._placing, mesh = checkpoint.programs()
         self._run_placing, self._run_mesh = backend.load(self._placing), backend.load(mesh)
@@ -59,7 +59,7 @@ class Reconstructor:
 
     @classmethod
     def open(cls, backend: Backend, scene_model: str | Path = "") -> "Reconstructor":
-        return cls(backend, SceneCheckpoint.open(scene_model))
+        return cls(backend, SceneCheckpoint.open_for(backend.checkpoint, scene_model))
 
     @one_blas_thread()
     def run(self, found: Perception, rectangles: Sequence[Rectangle] | None = None, meshes: bool = True) -> Scene:

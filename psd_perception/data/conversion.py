@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from tqdm import tqdm
 
 from psd_perception.data.bag_writer import BagWriter
+from psd_perception.data.images import to_millimetres
 from psd_perception.data.recording import FLOOR_FRAME, Recording
 from psd_perception.data.sources.source import Unreadable
 from psd_perception.data.sources.tum import WORLD_FRAME
@@ -33,7 +33,7 @@ def _camera_entries(recording: Recording, bag: BagWriter) -> Iterator[Entry]:
 
 def _depth_entries(recording: Recording, bag: BagWriter) -> Iterator[Entry]:
     for stamp_ns, measured in recording.source.measured_depths():
-        millimetres = np.rint(np.nan_to_num(measured.read()) * 1000).astype(np.uint16)
+        millimetres = to_millimetres(measured.read())
         yield stamp_ns, "/camera/depth/image", bag.messages(stamp_ns, measured.frame_id).image(millimetres, "16UC1")
 
 

@@ -39,6 +39,12 @@ def to_metres(samples: np.ndarray, units_per_metre: float = 1000) -> np.ndarray:
     return np.where((metres > 0) & (metres < np.inf), metres, np.float32(np.nan))
 
 
+def to_millimetres(depth: np.ndarray) -> np.ndarray:
+    """uint16 depth as REP 118 has it: 0 where it is unknown or does not fit."""
+    millimetres = np.rint(depth * np.float32(1000))
+    return np.where(millimetres <= np.iinfo(np.uint16).max, millimetres, 0).astype(np.uint16)
+
+
 def _decode(content: bytes | np.ndarray, flags: int) -> np.ndarray:
     try:
         # Reads the header alone, so an oversized image is refused before it takes any memory.

@@ -7,6 +7,7 @@ import numpy as np
 
 from psd_perception.data.sample import Sample
 from psd_perception.geometry.camera import Camera
+from psd_perception.geometry.warping import z_buffer
 from psd_perception.network.spec import PADDING_RGB
 
 SPLAT_DENSITY = 0.35  # cells to a source pixel each way: few enough that a near surface has no gaps
@@ -78,15 +79,10 @@ def _depth_seen_from(sample: Sample, camera: Camera, rotation: np.ndarray, posit
     shrink = min(1.0, SPLAT_DENSITY * sample.truth_camera.fx / camera.fx)
     grid = camera.resized(round(camera.width * shrink), round(camera.height * shrink))
     to_view = np.column_stack([rotation.T, -rotation.T @ position])
-    points = cv2.transform(sample.truth_camera.points(sample.depth), to_view).reshape(-1, 3)
-    points = points[points[:, 2] > NEAREST_VISIBLE_M]
-    columns, rows = np.rint(grid.project(points[:, :2] / points[:, 2:])).astype(int).T
-    inside = (columns >= 0) & (columns < grid.width) & (rows >= 0) & (rows < grid.height)
-    inverse = np.zeros(grid.height * grid.width, np.float32)
-    np.maximum.at(inverse, (rows * grid.width + columns)[inside], 1 / points[inside, 2])
-    holes = (inverse == 0).reshape(grid.height, grid.width)
+    inverse = 1 / z_buffer(sample.truth_camera.points(sample.depth), grid, to_view, NEAREST_VISIBLE_M)
+    holes = np.isnan(inverse)
     if holes.all():
         return np.full((camera.height, camera.width), np.nan, np.float32)
     _, nearest = cv2.distanceTransformWithLabels(holes.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
-    filled = cv2.medianBlur(inverse[inverse > 0][nearest - 1], 3)
+    filled = cv2.medianBlur(inverse[~holes][nearest - 1], 3)
     return 1 / cv2.resize(filled, (camera.width, camera.height))

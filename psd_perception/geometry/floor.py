@@ -1,11 +1,11 @@
 """Where the floor is, as the camera sees it."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from psd_perception.errors import PsdError
+from psd_perception.geometry.tilt import camera_from_level, up_from_angles
 
 LOWEST_CAMERA_M = 0.02
 STEEPEST_GAZE_SINE = 0.8  # a camera that looks up more steeply sees no floor and no obstacle
@@ -23,7 +23,7 @@ class Floor:
     @classmethod
     def from_mounting(cls, height: float, pitch: float) -> "Floor":
         """`pitch` is in radians, and positive when the camera looks down."""
-        return cls(np.array([0, -math.cos(pitch), -math.sin(pitch)]), height)
+        return cls(up_from_angles(pitch, roll=0), height)
 
     @classmethod
     def from_transform(cls, base_from_camera: np.ndarray, base_height: float = 0.0) -> "Floor":
@@ -34,14 +34,7 @@ class Floor:
 
     @property
     def camera_from_level(self) -> np.ndarray:
-        """The level frame has its origin in the camera, z up, and x where the camera is heading."""
-        # A camera that looks straight down is heading for the top of its image.
-        ahead = np.array([0.0, 0, 1]) if abs(self.up[2]) < 0.999 else np.array([0, np.sign(self.up[2]), 0])
-        ahead = ahead - self.up * (ahead @ self.up)
-        ahead /= np.linalg.norm(ahead)
-        transform = np.eye(4)
-        transform[:3, :3] = np.column_stack([ahead, np.cross(self.up, ahead), self.up])
-        return transform
+        return camera_from_level(self.up)
 
     def heights(self, points: np.ndarray) -> np.ndarray:
         return points @ self.up.astype(points.dtype) + self.camera_height

@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 
 from psd_perception.geometry.camera import Camera
-from psd_perception.geometry.floor import Floor
 
 # For normals and for lines, in each round of the fit. Lines join in once it is near.
 TOLERANCES_DEG = ((20, 0), (14, 0), (10, 0), (7, 0), (7, 6), (7, 4), (7, 3), (7, 2), (7, 2), (7, 2))
@@ -25,7 +24,14 @@ def angles_from_up(up: np.ndarray) -> tuple[float, float]:
 
 
 def camera_from_level(up: np.ndarray) -> np.ndarray:
-    return Floor(up, 1.0).camera_from_level
+    """The level frame has its origin in the camera, z up, and x where the camera is heading."""
+    # A camera that looks straight down is heading for the top of its image.
+    ahead = np.array([0.0, 0, 1]) if abs(up[2]) < 0.999 else np.array([0, np.sign(up[2]), 0])
+    ahead = ahead - up * (ahead @ up)
+    ahead /= np.linalg.norm(ahead)
+    transform = np.eye(4)
+    transform[:3, :3] = np.column_stack([ahead, np.cross(up, ahead), up])
+    return transform
 
 
 def line_planes(image: np.ndarray, camera: Camera, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -39,7 +39,8 @@ def bearings_and_ranges(points: np.ndarray, floor: Floor) -> tuple[np.ndarray, n
 
 def kth_nearest(bins: np.ndarray, ranges: np.ndarray, count: int) -> np.ndarray:
     """For each of `count` bins the LEAST_POINTS-th smallest range, or Inf. A stray point is no obstacle."""
-    order, sizes = np.lexsort((ranges, bins)), np.bincount(bins, minlength=count)
+    order, sizes = ranges.argsort(), np.bincount(bins, minlength=count)
+    order = order[bins[order].astype(np.int16).argsort(kind="stable")]  # a radix sort, far quicker than lexsort
     nearest = np.full(count, np.inf, np.float32)
     enough = sizes >= LEAST_POINTS
     nearest[enough] = ranges[order[(np.cumsum(sizes) - sizes + LEAST_POINTS - 1)[enough]]]
@@ -49,8 +50,9 @@ def kth_nearest(bins: np.ndarray, ranges: np.ndarray, count: int) -> np.ndarray:
 class Surroundings:
     """Sorts the pixels into floor, obstacles, and what cannot be told."""
 
-    def __init__(self, estimate: Estimate, trusted: np.ndarray, floor: Floor, settings: PipelineSettings) -> None:
-        self._estimate, self._settings = estimate, settings
+    def __init__(self, estimate: Estimate, sure: np.ndarray, floor: Floor, settings: PipelineSettings) -> None:
+        """`sure` is where the model does not doubt its depth."""
+        self._estimate, self._sure, self._settings = estimate, sure, settings
         heights, upness = floor.heights(estimate.points), estimate.upness(floor.up)
         self._bearings, self._ranges = bearings_and_ranges(estimate.points, floor)
         low = heights < settings.obstacle_min_height
@@ -60,7 +62,7 @@ class Surroundings:
         self._drop = estimate.visible & ~estimate.flying & (heights < -DROP_TOLERANCE * floor.camera_height)
         self._ground = estimate.visible & ~self._drop & flat & (low | (estimate.labelled_floor & near_floor))
         in_the_way = estimate.visible & ~self._ground & ~low & (heights < settings.obstacle_max_height)
-        self._sure = estimate.depth_error < settings.max_depth_error
+        trusted = sure & ~estimate.flying
         self._obstacle, self._doubtful = in_the_way & trusted, in_the_way & ~trusted
         # Where each ray meets the true floor. Nothing that it shows can be farther.
         with np.errstate(divide="ignore"):

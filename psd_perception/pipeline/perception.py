@@ -24,12 +24,6 @@ HALF_CONFIDENCE_ERROR_M = 0.25
 BAND_BYTES = 500_000
 
 
-def to_millimetres(depth: np.ndarray) -> np.ndarray:
-    """uint16 depth as REP 118 has it: 0 where it is unknown or does not fit."""
-    millimetres = np.rint(depth * np.float32(1000))
-    return np.where(millimetres <= np.iinfo(np.uint16).max, millimetres, 0).astype(np.uint16)
-
-
 @dataclass(frozen=True)
 class Perception:
     """Images have the size of `camera` and line up with the frame, distortion included.
@@ -135,21 +129,20 @@ class Perception:
         return scan
 
     @cached_property
-    def _trusted(self) -> np.ndarray:
+    def _sure(self) -> np.ndarray:
         estimate = self.estimate
-        sure = estimate.depth_error < self.settings.max_depth_error
-        return sure & estimate.visible & ~estimate.flying & (self.warning is None)
+        return (estimate.depth_error < self.settings.max_depth_error) & estimate.visible & (self.warning is None)
 
     @property
     def _trusted_depth(self) -> np.ndarray:
-        return np.where(self._trusted, self.estimate.depth, np.float32(np.nan))
+        return np.where(self._sure & ~self.estimate.flying, self.estimate.depth, np.float32(np.nan))
 
     @cached_property
     def _surroundings(self) -> Surroundings:
         self._require("depth")
         if not self.floor:
             raise PsdError("obstacles and the scan need the camera's pose above the floor")
-        return Surroundings(self.estimate, self._trusted, self.floor, self.settings)
+        return Surroundings(self.estimate, self._sure, self.floor, self.settings)
 
     def _require(self, task: Task) -> None:
         if task not in self.tasks:

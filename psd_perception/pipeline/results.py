@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from psd_perception.data.images import encode_png
+from psd_perception.data.images import encode_png, to_millimetres
 from psd_perception.data.recording import Shot
 from psd_perception.errors import PsdError
 from psd_perception.files import write_atomically
 from psd_perception.geometry.cloud import to_ply
 from psd_perception.pipeline.overlay import draw_overlay
-from psd_perception.pipeline.perception import Perception, to_millimetres
+from psd_perception.pipeline.perception import Perception
 
 ALWAYS_WRITTEN = ("depth", "labels", "normals")
 

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from psd_perception.data.images import to_millimetres
 from psd_perception.data.messages import Messages
 from psd_perception.network.spec import Task
 from psd_perception.pipeline.navigation import BEARING_STEP
 from psd_perception.pipeline.overlay import draw_overlay
-from psd_perception.pipeline.perception import Perception, to_millimetres
+from psd_perception.pipeline.perception import Perception
 
 IMAGE, INFO, CLOUD, SCAN = (f"sensor_msgs/msg/{name}" for name in ("Image", "CameraInfo", "PointCloud2", "LaserScan"))
 LABEL_INFO_TOPIC, TF_TOPIC = "labels/label_info", "/tf"

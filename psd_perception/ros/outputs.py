@@ -5,14 +5,14 @@ from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import LabelInfo
 
 from psd_perception.data.messages import Messages
-from psd_perception.geometry.floor import Floor
+from psd_perception.geometry.tilt import camera_from_level, up_from_angles
 from psd_perception.network.spec import NetworkSpec
 from psd_perception.pipeline.perception import Perception
 from psd_perception.pipeline.topics import LABEL_INFO_TOPIC, TF_TOPIC, TOPICS, Topic, build_messages, own_frame
 from psd_perception.ros.messages import ros_messages
 from psd_perception.ros.qos import LATCHED, output_publisher
 
-OPTICAL_FROM_UPRIGHT = Floor.from_mounting(height=1, pitch=0).camera_from_level
+OPTICAL_FROM_UPRIGHT = camera_from_level(up_from_angles(pitch=0, roll=0))
 
 
 class Outputs:

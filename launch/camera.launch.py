@@ -11,7 +11,7 @@ from launch_ros.actions import Node
 
 from psd_perception.errors import PsdError
 from psd_perception.pipeline.topics import own_frame
-from psd_perception.ros.launching import PACKAGE, declare, describe, given, shared_file, typed
+from psd_perception.ros.launching import PACKAGE, declare, describe, given, other_node, shared_file, typed
 from psd_perception.ros.settings import PerceptionSettings, SourceSettings
 
 
@@ -46,7 +46,7 @@ def start(context: LaunchContext) -> list[Action]:
     nodes.append(node("perception", perception, files))
     if is_on("rviz"):
         options = ["-d", str(shared_file("config/camera.rviz")), "-f", own_frame(namespace, "upright")]
-        nodes.append(Node(package="rviz2", executable="rviz2", namespace=namespace, arguments=options))
+        nodes.append(other_node("rviz2", "rviz2", namespace=namespace, arguments=options))
     return nodes
 
 

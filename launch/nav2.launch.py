@@ -10,11 +10,12 @@ from launch.substitutions import PathJoinSubstitution
 from launch_ros.substitutions import FindPackageShare
 
 from psd_perception.ros.consumers import with_costmap_layer
-from psd_perception.ros.launching import describe, generated_file, include_camera, output_topic
+from psd_perception.ros.launching import describe, generated_file, include_camera, output_topic, require
 from psd_perception.settings import read_yaml
 
 
 def start(context: LaunchContext) -> list[Action]:
+    require("nav2_bringup")
     arguments = context.launch_configurations
     topics = {name: output_topic(context, name) for name in ("obstacles", "scan")}
     merged = with_costmap_layer(

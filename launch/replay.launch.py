@@ -31,7 +31,7 @@ def start(context: LaunchContext) -> list[Action]:
         output="screen",
         on_exit=Shutdown(),
     )
-    return [player, include_camera(**topics, use_sim_time="true")]
+    return [include_camera(**topics, use_sim_time="true"), player]  # first what may refuse its arguments
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -2,9 +2,8 @@
 
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument
-from launch_ros.actions import Node
 
-from psd_perception.ros.launching import describe, include_camera, output_topic, shared_file
+from psd_perception.ros.launching import describe, include_camera, other_node, output_topic, shared_file
 
 INPUTS = {"rgb/image": "rgbd/image", "depth/image": "rgbd/depth", "rgb/camera_info": "rgbd/camera_info"}
 
@@ -15,13 +14,12 @@ def start(context: LaunchContext) -> list[Action]:
     return [
         include_camera(),
         *(
-            Node(
-                package=package,
-                executable=executable,
+            other_node(
+                package,
+                executable,
                 namespace="rtabmap",
                 parameters=[shared_file("config/rtabmap.yaml"), own],
                 remappings=[(theirs, output_topic(context, ours)) for theirs, ours in INPUTS.items()],
-                output="screen",
             )
             for package, executable in (("rtabmap_odom", "rgbd_odometry"), ("rtabmap_slam", "rtabmap"))
         ),

@@ -41,8 +41,9 @@ def to_metres(samples: np.ndarray, units_per_metre: float = 1000) -> np.ndarray:
 
 def to_millimetres(depth: np.ndarray) -> np.ndarray:
     """uint16 depth as REP 118 has it: 0 where it is unknown or does not fit."""
-    millimetres = np.rint(depth * np.float32(1000))
-    return np.where(millimetres <= np.iinfo(np.uint16).max, millimetres, 0).astype(np.uint16)
+    millimetres = depth * np.float32(1000)
+    millimetres[~(millimetres <= np.iinfo(np.uint16).max)] = 0
+    return np.rint(millimetres, out=millimetres).astype(np.uint16)
 
 
 def _decode(content: bytes | np.ndarray, flags: int) -> np.ndarray:

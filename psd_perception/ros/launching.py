@@ -5,12 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ament_index_python import get_package_share_path
+from ament_index_python import get_package_share_path, get_packages_with_prefixes
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, OpaqueFunction, SetEnvironmentVariable
 from launch.launch_description_sources import PythonLaunchDescriptionSource
+from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from psd_perception.errors import PsdError
 from psd_perception.ros.transport import dds_environment
 from psd_perception.settings import Settings
 
@@ -20,6 +22,20 @@ DEFAULT_NAMESPACE = "psd"
 
 def shared_file(relative: str) -> Path:
     return get_package_share_path(PACKAGE) / relative
+
+
+def require(package: str, executable: str = "") -> None:
+    """Call it before anything starts. A launch that fails half-way leaves its first nodes running."""
+    if not (prefix := get_packages_with_prefixes().get(package)):
+        raise PsdError(f"the ROS package {package} is not installed, or its workspace is not sourced")
+    if executable and not Path(prefix, "lib", package, executable).is_file():
+        raise PsdError(f"the ROS package {package} has no executable {executable}")
+
+
+def other_node(package: str, executable: str, **options: Any) -> Node:
+    """A node of a package that the user may not have."""
+    require(package, executable)
+    return Node(package=package, executable=executable, output="screen", **options)
 
 
 def include_camera(**arguments: str) -> Action:

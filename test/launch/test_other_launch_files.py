@@ -14,6 +14,7 @@ from launch_ros.actions import Node
 from psd_perception.cli.main import main
 from psd_perception.data.frame import Frame
 from psd_perception.errors import PsdError
+from psd_perception.files import write_atomically
 from psd_perception.geometry.camera import Camera
 from psd_perception.pipeline.topics import TOPICS
 from psd_perception.ros.consumers import orb_slam3_settings, with_costmap_layer
@@ -35,6 +36,25 @@ def start(name, **arguments):
     return context, runpy.run_path(str(ROOT / "launch" / f"{name}.launch.py"))["start"](context)
 
 
+@pytest.fixture
+def consumers_installed(tmp_path, monkeypatch):
+    programs = {"rtabmap_odom": "rgbd_odometry", "rtabmap_slam": "rtabmap", "orbslam3": "rgbd", "nav2_bringup": "none"}
+    for package, executable in programs.items():
+        for file in (f"share/ament_index/resource_index/packages/{package}", f"lib/{package}/{executable}"):
+            write_atomically(tmp_path / "ros" / file, b"")
+    monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path / "ros"), prepend=":")
+
+
+@pytest.mark.usefixtures("consumers_installed")
+@pytest.mark.parametrize(
+    ("package", "cause"), [("no_such_slam", "is not installed"), ("orbslam3", "has no executable")]
+)
+def test_a_missing_program_is_named_before_any_node_starts(tmp_path, package, cause):
+    calibration = str(write_calibration(tmp_path / "camera.yaml", LENS))
+    with pytest.raises(PsdError, match=f"{package} {cause}"):
+        start("orb_slam3", calibration=calibration, vocabulary="v.txt", slam_package=package, slam_executable="mono")
+
+
 def test_a_replay_counts_the_frames_delivered(tiny_model, tmp_path):
     assert (
         main(["convert", str(write_tum(tmp_path / "walk")), "--out", str(tmp_path / "bag"), "--floor-plane=0,0,-1,0"])
@@ -49,6 +69,7 @@ def test_a_replay_counts_the_frames_delivered(tiny_model, tmp_path):
     assert "Traceback" not in done.stdout
 
 
+@pytest.mark.usefixtures("consumers_installed")
 def test_slam_systems_are_connected_to_topics_that_exist(tmp_path):
     calibration = str(write_calibration(tmp_path / "camera.yaml", LENS))
     orb = {"calibration": calibration, "vocabulary": "v.txt", "slam_package": "orbslam3", "slam_executable": "rgbd"}
@@ -89,6 +110,7 @@ def test_the_costmap_layer_avoids_nav2s_traps(standard, blind_range):
     assert marking["obstacle_max_range"] < clearing["raytrace_max_range"] < PerceptionSettings().obstacle_max_range
 
 
+@pytest.mark.usefixtures("consumers_installed")
 def test_nav2_is_given_a_copy_of_the_users_parameters(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     (tmp_path / "mine.yaml").write_text(yaml.safe_dump(nav2_parameters()))

@@ -24,7 +24,8 @@ class Backend(ABC):
         self.checkpoint, self.features = checkpoint, features
         self.batch = cameras if self.takes_batches else 1
         self._runners: dict[Shape, Runner] = {}
-        self._has_run, self._batcher = False, Batcher(self._runner_for, self.batch)
+        self._frees_shapes = self.reloads_quickly and cameras == 1  # one camera's load would hold up the others
+        self._batcher = Batcher(self._runner_for, self.batch)
         self.prepare(checkpoint.spec.input_shapes[0])
 
     def prepare(self, *shapes: Shape) -> None:
@@ -35,10 +36,10 @@ class Backend(ABC):
 
     def _runner_for(self, shape: Shape) -> Runner:
         self.prepare(shape)
-        if self.reloads_quickly and not self._has_run and len(self._runners) > 1:
+        if self._frees_shapes and len(self._runners) > 1:
             self._runners = {shape: self._runners[shape]}  # each takes 150 MB, and a camera seldom changes its shape
             return_freed_memory()
-        self._has_run = True
+        self._frees_shapes = False
         return self._runners[shape]
 
     def load(self, program: Program) -> Runner:

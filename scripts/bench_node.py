@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from observer import Observer, by_name, observing
 
+from psd_perception.cli.options import positive_int
 from psd_perception.evaluation.speed.peer import PEER_SHAPE, prepare_peer
 from psd_perception.pipeline.pipeline import Pipeline
 
@@ -29,7 +30,7 @@ def time_alone(peer: Callable[[], object], observer: Observer) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser("scripts/bench-node", description="Times the node beside Depth Anything V2 Small.")
     parser.add_argument("arguments", nargs="+", metavar="NAME:=VALUE", help="for camera.launch.py, such as source:=")
-    parser.add_argument("--rounds", type=int, default=10, help="turns for each (%(default)s)")
+    parser.add_argument("--rounds", type=positive_int, default=10, help="turns for each (%(default)s)")
     options = parser.parse_intermixed_args()
     shared: dict[str, Any] = {
         name: text for name, text in by_name(options.arguments).items() if name in ("model", "backend", "precision")
@@ -38,7 +39,7 @@ def main() -> None:
     peer = prepare_peer(backend, PEER_SHAPE, np.random.default_rng(0).integers(256, size=(480, 640, 3), dtype=np.uint8))
     rows = []
     with observing(options.arguments) as observer:
-        for _ in range(max(options.rounds, 1)):
+        for _ in range(options.rounds):
             observer.spin_until(lambda: False, SETTLE_SECONDS)
             (rate, latencies), peer_ms = observer.measure(MEASURED_SECONDS), time_alone(peer, observer)
             rows.append((rate, statistics.median(latencies), peer_ms, rate * peer_ms / 1000))

@@ -7,6 +7,7 @@ from psd_perception.geometry import rigid
 NEAREST_M = 0.05
 MOST_ROUNDS = 8
 DAMPING = 1.0
+LARGEST_MISS = 3  # of the median point, in deviations of the noise
 
 
 def locate(guess: np.ndarray, points: np.ndarray, rays: np.ndarray, noise: float) -> np.ndarray | None:
@@ -34,4 +35,4 @@ def locate(guess: np.ndarray, points: np.ndarray, rays: np.ndarray, noise: float
         pose = rigid.nudged(pose, step)
         if np.abs(step).max() < noise:
             break
-    return pose if typical < (3 * noise) ** 2 else None
+    return pose if typical < (LARGEST_MISS * noise) ** 2 else None

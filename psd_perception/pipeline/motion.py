@@ -73,7 +73,8 @@ def _move_with_camera(earlier: np.ndarray, usable: np.ndarray, camera: Camera) -
     sampled, tolerance = usable[every], STILL_PIXELS / camera.fx
     if np.count_nonzero(sampled) < LEAST_POSE_SAMPLES:
         return unknown
-    pose = resection.locate(np.eye(4), earlier[every][sampled], rays[every][sampled][:, :2], tolerance / 3)
+    noise = tolerance / resection.LARGEST_MISS
+    pose = resection.locate(np.eye(4), earlier[every][sampled], rays[every][sampled][:, :2], noise)
     if pose is None:
         return unknown
     x, y, depth = cv2.split(cv2.transform(earlier, pose[:3]))

@@ -50,8 +50,10 @@ def kth_nearest(bins: np.ndarray, ranges: np.ndarray, count: int) -> np.ndarray:
 class Surroundings:
     """Sorts the pixels into floor, obstacles, and what cannot be told."""
 
-    def __init__(self, estimate: Estimate, sure: np.ndarray, floor: Floor, settings: PipelineSettings) -> None:
-        """`sure` is where the model does not doubt its depth."""
+    def __init__(
+        self, estimate: Estimate, sure: np.ndarray, trusted: np.ndarray, floor: Floor, settings: PipelineSettings
+    ) -> None:
+        """`sure` is where the model does not doubt its depth, and `trusted` the part of that off the edges."""
         self._estimate, self._sure, self._settings = estimate, sure, settings
         heights, upness = floor.heights(estimate.points), estimate.upness(floor.up)
         self._bearings, self._ranges = bearings_and_ranges(estimate.points, floor)
@@ -62,7 +64,6 @@ class Surroundings:
         self._drop = estimate.visible & ~estimate.flying & (heights < -DROP_TOLERANCE * floor.camera_height)
         self._ground = estimate.visible & ~self._drop & flat & (low | (estimate.labelled_floor & near_floor))
         in_the_way = estimate.visible & ~self._ground & ~low & (heights < settings.obstacle_max_height)
-        trusted = sure & ~estimate.flying
         self._obstacle, self._doubtful = in_the_way & trusted, in_the_way & ~trusted
         # Where each ray meets the true floor. Nothing that it shows can be farther.
         with np.errstate(divide="ignore"):

@@ -133,16 +133,20 @@ class Perception:
         estimate = self.estimate
         return (estimate.depth_error < self.settings.max_depth_error) & estimate.visible & (self.warning is None)
 
+    @cached_property
+    def _trusted(self) -> np.ndarray:
+        return self._sure & ~self.estimate.flying
+
     @property
     def _trusted_depth(self) -> np.ndarray:
-        return np.where(self._sure & ~self.estimate.flying, self.estimate.depth, np.float32(np.nan))
+        return np.where(self._trusted, self.estimate.depth, np.float32(np.nan))
 
     @cached_property
     def _surroundings(self) -> Surroundings:
         self._require("depth")
         if not self.floor:
             raise PsdError("obstacles and the scan need the camera's pose above the floor")
-        return Surroundings(self.estimate, self._sure, self.floor, self.settings)
+        return Surroundings(self.estimate, self._sure, self._trusted, self.floor, self.settings)
 
     def _require(self, task: Task) -> None:
         if task not in self.tasks:

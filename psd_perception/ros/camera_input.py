@@ -72,10 +72,11 @@ class CameraInput:
     def _look_for_latched_info(self) -> None:
         # Only a latched subscription gets a CameraInfo that was sent once, before this node started.
         # It would clash with an ordinary publisher, so it is made only when there is a latched one.
-        publishers = self._node.get_publishers_info_by_topic(self._info_topic)
         if self._info:
             self._latch_search.cancel()
-        elif any(each.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL for each in publishers):
+            return
+        publishers = self._node.get_publishers_info_by_topic(self._info_topic)
+        if any(each.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL for each in publishers):
             self._node.create_subscription(CameraInfo, self._info_topic, self._on_info, LATCHED, raw=True)
             self._latch_search.cancel()
 

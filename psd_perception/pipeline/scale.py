@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from psd_perception.pipeline.anchors import Anchor
+from psd_perception.pipeline.navigation import DROP_TOLERANCE
 
 # How long each kind of evidence takes to overrule the scale of the landmarks.
 ANCHOR_SECONDS = {"ranges": 0.3, "floor": 3.0}
@@ -31,7 +32,7 @@ class ScaleFilter:
         self._tracked_frames = 1 if mapped is None else self._tracked_frames + 1
         # Until there is a history to trust, each average is a plain mean.
         least_gain = 1 / self._tracked_frames
-        if anchor:
+        if anchor and not self._is_of_a_lower_floor(anchor, mapped):
             self._evidence += anchor.weight
             plain_gain, seconds = anchor.weight / self._evidence, anchor.weight * seconds
             self._bias += max(plain_gain, gain(seconds, BIAS_SECONDS)) * (anchor.log_scale - self._bias)
@@ -42,6 +43,14 @@ class ScaleFilter:
             source, share = "held" if self._evidence else "network", max(least_gain, gain(seconds, NETWORK_SECONDS))
         departure = 0.0 if mapped is None else (1 - share) * (mapped - target)
         return Scale(math.exp(target + max(-LARGEST_DEPARTURE, min(departure, LARGEST_DEPARTURE))), source)
+
+    def _is_of_a_lower_floor(self, anchor: Anchor, mapped: float | None) -> bool:
+        """At the top of a stair only the floor below is in view. Scaled to the camera's height, it would look free."""
+        if anchor.source != "floor" or self._evidence < 1:
+            return False
+        known = self._bias if mapped is None else min(self._bias, mapped)
+        # The network must see it too low as well, or a scale from a table top could never be put right.
+        return anchor.log_scale < min(known - math.log(1 + DROP_TOLERANCE), -VIEW_ERROR)
 
 
 def gain(seconds: float, time_constant: float) -> float:

@@ -52,6 +52,43 @@ def test_a_table_top_is_never_the_floor(robot, camera_height, table_end):
     assert (found.scale.source, found.scale.factor) == ("network", 1)
 
 
+@pytest.mark.parametrize(("scale", "stabilise"), [(1.0, True), (1.3, True), (1.0, False)])
+def test_the_floor_below_a_stair_is_never_the_robots_own(robot, scale, stabilise):
+    robot.scene, stair = Scene(wall=9), 0.18
+    robot.scene.boxes = [[(-1, -3, 0), (2, 3, stair)]]
+    robot.pipeline.settings = PipelineSettings(camera_height=0.3, camera_pitch=0.2, stabilise=stabilise)
+
+    def all_floor(outputs):
+        outputs["labels"][outputs["labels"] == 3] = 2
+
+    def look_from(x):
+        return robot.look(Scene.pose(x, height=0.3 + stair, pitch=0.2), scale, all_floor)
+
+    for x in np.linspace(0.4, 1.9, 16):
+        found = look_from(x)
+        assert not np.isposinf(found.scan.ranges).any()
+    assert 3 not in robot.true_labels  # its own floor is out of view
+    assert found.scale.source == "held"
+    assert np.median(robot.error(found)) == pytest.approx(1, abs=0.05)
+    assert look_from(0).scale.source == "floor"
+
+
+def test_a_scale_from_a_false_floor_is_put_right_by_the_true_one(robot):
+    for _ in range(3):
+        assert robot.look(scale=1 / 1.5, floor=True).scale.factor > 1.4
+    assert robot.look(UP, floor=True, after=5).scale.source == "held"
+    assert robot.look(floor=True, after=5).scale.source == "floor"
+
+
+def test_a_floor_that_only_the_network_has_moved_still_corrects_the_scale(robot):
+    """The landmarks tell a jump of the network's scale from a stair."""
+    for _ in range(3):
+        robot.look(floor=True)
+    found = robot.look(scale=1.6, floor=True)
+    assert found.scale.source == "floor"
+    assert np.median(robot.error(found)) == pytest.approx(1, abs=0.05)
+
+
 def test_ranges_correct_the_scale_though_many_are_hidden(robot):
     robot.look()
     points = robot.camera.resized(192, 144).points(robot.true_depth)[60, ::2].astype(float)

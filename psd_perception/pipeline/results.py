@@ -26,13 +26,17 @@ def _npy(values: np.ndarray) -> bytes:
     return content.getvalue()
 
 
+def _write_file(path: Path, encode: Callable[[Perception], bytes], perception: Perception) -> None:
+    write_atomically(path, encode(perception), durable=False)
+
+
 class Sink(AbstractContextManager):
     @abstractmethod
     def write(self, shot: Shot, perception: Perception) -> None: ...
 
 
 class ResultWriter(Sink):
-    """Encodes and writes one frame in the background while the next is inferred."""
+    """Encodes and writes one frame's files side by side, in the background, while the next is inferred."""
 
     def __init__(self, folder: Path, extras: Sequence[str] = (), overwrite: bool = False) -> None:
         # Kind: the task that it needs, its suffix, and its encoder.
@@ -49,23 +53,21 @@ class ResultWriter(Sink):
             if not overwrite and subfolder.is_dir() and any(subfolder.iterdir()):
                 raise PsdError(f"{subfolder} is not empty; choose another folder, or pass --overwrite")
         folder.mkdir(parents=True, exist_ok=True)
-        self._thread = ThreadPoolExecutor(1)
-        self._pending: Future[None] | None = None
+        self._threads = ThreadPoolExecutor(len(self._formats))
+        self._pending: list[Future[None]] = []
 
     def __exit__(self, *_: object) -> None:
-        self._thread.shutdown()
+        self._threads.shutdown()
         self._wait()
 
     def write(self, shot: Shot, perception: Perception) -> None:
         self._wait()
-        self._pending = self._thread.submit(self._write_now, perception)
-
-    def _wait(self) -> None:
-        pending, self._pending = self._pending, None
-        if pending:
-            pending.result()
-
-    def _write_now(self, perception: Perception) -> None:
         for subfolder, (task, suffix, encode) in self._formats.items():
             if task is None or task in perception.tasks:
-                write_atomically(subfolder / f"{perception.frame.name}{suffix}", encode(perception), durable=False)
+                path = subfolder / f"{perception.frame.name}{suffix}"
+                self._pending.append(self._threads.submit(_write_file, path, encode, perception))
+
+    def _wait(self) -> None:
+        pending, self._pending = self._pending, []
+        for file in pending:
+            file.result()

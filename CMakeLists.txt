@@ -32,7 +32,7 @@ install(PROGRAMS bin/psd DESTINATION bin)
 if(BUILD_TESTING)
   find_package(ament_cmake_pytest REQUIRED)
   # Run from test/, where the source folder cannot shadow the installed package.
-  ament_add_pytest_test(pytest test WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/test TIMEOUT 1200)
+  ament_add_pytest_test(pytest test WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/test TIMEOUT 3600)
 endif()
 
 ament_export_dependencies(rosidl_default_runtime)

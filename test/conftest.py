@@ -5,14 +5,17 @@ import sys
 
 import pytest
 
-from support import TINY_NETWORK
+from support import ROOT, TINY_NETWORK
 
-# `colcon test` does not go through scripts/test, and its traffic must stay on this machine too.
+# However the tests are started, their traffic stays on this machine. A robot's own DDS settings would undo that.
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
 os.environ["ROS_DOMAIN_ID"] = str(30 + os.getpid() % 70)
-os.environ.pop("ROS_STATIC_PEERS", None)
+os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(ROOT / "config/fastdds_localhost.xml")
+os.environ["CYCLONEDDS_URI"] = str(ROOT / "config/cyclonedds.xml")
+for variable in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "FASTDDS_DEFAULT_PROFILES_FILE"):
+    os.environ.pop(variable, None)
 os.environ["HF_HUB_OFFLINE"] = "1"  # no test may need a download
 # launch_testing's plugin stops every later logger from propagating, which would blind caplog.
 logging.setLoggerClass(logging.Logger)

@@ -1,6 +1,7 @@
 """Runs any torch module with the runtime and precision of one of our backends."""
 
 import tempfile
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -21,7 +22,8 @@ def prepare_rival(backend: Backend, module: nn.Module, outputs: list[str], image
     if isinstance(backend, CudaBackend):
         run = backend.runner(module, [images])
     else:
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)  # torch's exporter warns of its own code
             path = Path(folder, "rival.onnx")
             write_graph(module, {"image": images}, outputs, path, simplify=backend.name != "cpu")
             onnx = path.read_bytes()

@@ -126,7 +126,7 @@ def test_fine_tuning_on_a_bag_improves_its_depth_and_keeps_the_labels(trained, t
     image, depth, _, _ = Scene(wall=3.5).render(Camera.centred(96, 64, 78), Scene.pose())
 
     def fine_tuned(name):
-        options = ["--start", str(trained.path), "--set", "schedule={steps: 30, learning_rate: 0.001, batch_size: 2}"]
+        options = ["--start", str(trained.path), "--set", "schedule={steps: 100, learning_rate: 0.001, batch_size: 2}"]
         options += ["--data", str(tmp_path / "bag"), "--out", str(tmp_path / name), "--precision", "fp32"]
         assert main(["train", FINE_TUNE, *options]) == 0
         return Checkpoint.open(tmp_path / name / "model.safetensors")
@@ -137,9 +137,10 @@ def test_fine_tuning_on_a_bag_improves_its_depth_and_keeps_the_labels(trained, t
         return error, found["labels"].softmax(1)
 
     (error_before, labels_before), (error, labels) = predict(trained), predict(fine_tuned("kept"))
-    assert error < 0.8 * error_before
+    assert error < 0.6 * error_before
     monkeypatch.setattr(loop, "LABEL_DRIFT_WEIGHT", 0)
-    assert (labels - labels_before).abs().mean() < (predict(fine_tuned("free"))[1] - labels_before).abs().mean()
+    free_labels = predict(fine_tuned("free"))[1]
+    assert (labels - labels_before).abs().mean() < 0.5 * (free_labels - labels_before).abs().mean()
 
 
 def test_other_classes_get_new_heads_and_keep_the_rest(trained):

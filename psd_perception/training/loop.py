@@ -97,6 +97,9 @@ def train(
             if first and progress.seconds - saved_at > SAVE_EVERY_SECONDS:
                 save_state(state_path, recipe, student, optimiser, progress)
                 saved_at = progress.seconds
+    # A model that outlives its process group joins the group's threads while holding the GIL, which can deadlock.
+    del model
+    accelerator.free_memory()
     accelerator.end_training()
     if not first:
         return None

@@ -108,7 +108,8 @@ def test_two_processes_learn_what_one_does(data, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     launcher += ["--nproc-per-node=2", "--no-python", "psd"]
-    done = subprocess.run(launcher + run("two"), capture_output=True, text=True)
+    # SIGTERM, unlike subprocess's own timeout, lets the launcher stop a worker that hangs.
+    done = subprocess.run(["timeout", "300", *launcher, *run("two")], capture_output=True, text=True)
     assert (done.returncode, done.stdout.count("wrote ")) == (0, 1), done.stderr
     assert main(run("one")) == 0
     one, two = (weights_of(tmp_path / name)["stages.0.heads.depth.weight"] for name in ("one", "two"))

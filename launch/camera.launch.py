@@ -10,7 +10,7 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
 from psd_perception.errors import PsdError
-from psd_perception.pipeline.topics import own_frame
+from psd_perception.outputs.topics import own_frame
 from psd_perception.ros.launching import PACKAGE, declare, describe, given, other_node, shared_file, typed
 from psd_perception.ros.settings import PerceptionSettings, SourceSettings
 

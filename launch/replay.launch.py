@@ -9,7 +9,7 @@ from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import Shutdown
 from launch_ros.actions import Node
 
-from psd_perception.data.sources.bag import BagSource
+from psd_perception.data.recordings.bag import BagSource
 from psd_perception.errors import PsdError
 from psd_perception.ros.launching import PACKAGE, declare, describe, given, include_camera, typed
 from psd_perception.ros.settings import ReplaySettings

@@ -15,7 +15,7 @@ sys.path.insert(0, str(ROOT))
 
 from psd_perception.data.frame import Frame  # noqa: E402
 from psd_perception.data.images import read_image  # noqa: E402
-from psd_perception.data.sources.folder import list_images  # noqa: E402
+from psd_perception.data.recordings.folder import list_images  # noqa: E402
 from psd_perception.errors import PsdError  # noqa: E402
 from psd_perception.evaluation.speed import agreement, benchmark  # noqa: E402
 from psd_perception.pipeline.pipeline import Pipeline  # noqa: E402

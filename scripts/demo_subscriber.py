@@ -12,8 +12,8 @@ import yaml
 from observer import PATIENCE_SECONDS, Observer, by_name, observing
 from sensor_msgs.msg import Image
 
-from psd_perception.data.encodings import decode_message
 from psd_perception.data.images import encode_png
+from psd_perception.data.messages.encodings import decode_message
 from psd_perception.files import write_atomically
 from psd_perception.geometry.cloud import POINT, to_ply
 

@@ -18,7 +18,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 
-from psd_perception.data.encodings import stamp_ns
+from psd_perception.data.messages.encodings import stamp_ns
 
 # The CameraInfo is too small to get lost, so it shows a frame whose other messages all were.
 TIMED_TOPICS = {"depth/camera_info": CameraInfo, "depth/image": Image, "labels/image": Image, "points": PointCloud2}

@@ -11,7 +11,7 @@ import rclpy
 from ament_index_python import get_package_prefix
 from diagnostic_msgs.msg import DiagnosticArray
 
-from psd_perception.data.encodings import stamp_ns
+from psd_perception.data.messages.encodings import stamp_ns
 
 PATIENCE_SECONDS = 180  # a bound on hanging, with room for an engine build on a busy machine
 RUNNING = set()

@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from psd_perception.data.conversion import write_as_bag
+    from psd_perception.data.recordings.conversion import write_as_bag
 
     recording = replace(open_recording(options.input, options, sequence=True), floor_plane=options.floor_plane)
     print(f"wrote {write_as_bag(recording, options.out)} frames to {options.out}")

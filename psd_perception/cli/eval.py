@@ -16,8 +16,8 @@ from psd_perception.cli.options import add_model_options, add_scene_model_option
 from psd_perception.errors import PsdError
 
 if TYPE_CHECKING:
-    from psd_perception.data.sets.data_set import DataSet
-    from psd_perception.evaluation.outcome import Outcome
+    from psd_perception.datasets.data_set import DataSet
+    from psd_perception.evaluation.result import EvaluationResult
     from psd_perception.pipeline.pipeline import Pipeline
 
 REQUIREMENT_FAILED = 3
@@ -46,8 +46,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_pipeline_options(parser)
 
 
-def _evaluate_scene(frames: "DataSet | None", options: argparse.Namespace) -> tuple["Pipeline", "Outcome"]:
-    from psd_perception.data.shapes.opening import open_shape_set
+def _evaluate_scene(frames: "DataSet | None", options: argparse.Namespace) -> tuple["Pipeline", "EvaluationResult"]:
+    from psd_perception.datasets.shapes.opening import open_shape_set
     from psd_perception.evaluation.scenes import evaluate_scenes
     from psd_perception.evaluation.shapes import evaluate_shapes
 
@@ -63,8 +63,8 @@ def _evaluate_scene(frames: "DataSet | None", options: argparse.Namespace) -> tu
 
 
 def run(options: argparse.Namespace) -> int:
-    from psd_perception.data.sets.opening import open_data_set
-    from psd_perception.data.truth import TruthReader
+    from psd_perception.data.recordings.truth import TruthReader
+    from psd_perception.datasets.opening import open_data_set
     from psd_perception.evaluation.conditions import scored_samples
     from psd_perception.evaluation.labelled import evaluate_labelled
     from psd_perception.evaluation.report import make_report, write_report

@@ -10,7 +10,7 @@ from psd_perception.errors import PsdError
 
 if TYPE_CHECKING:
     from psd_perception.runtime.checkpoint import Checkpoint
-    from psd_perception.runtime.program import Program
+    from psd_perception.runtime.graph_spec import GraphSpec
 
 CALIBRATION_FRAMES = 32
 
@@ -40,14 +40,14 @@ def _free(path: Path, options: argparse.Namespace) -> Path:
     return path
 
 
-def _write_graphs(checkpoint: "Checkpoint", scene: tuple["Program", ...], options: argparse.Namespace) -> None:
+def _write_graphs(checkpoint: "Checkpoint", scene: tuple["GraphSpec", ...], options: argparse.Namespace) -> None:
     from psd_perception.files import write_atomically
     from psd_perception.runtime.export import export_onnx
-    from psd_perception.runtime.program import network_program
+    from psd_perception.runtime.graph_spec import network_graph_spec
 
     checkpoint = checkpoint.in_int8(options.precision == "int8")
     kind = options.floats + "-int8" * checkpoint.int8
-    networks = [network_program(checkpoint, shape, bool(scene)) for shape in checkpoint.spec.input_shapes]
+    networks = [network_graph_spec(checkpoint, shape, bool(scene)) for shape in checkpoint.spec.input_shapes]
     for program in (*networks, *scene):
         path = _free(options.onnx / f"{program.name}-{'fp32' if program.precise else kind}.onnx", options)
         write_atomically(path, export_onnx(program, half=options.floats == "fp16"))
@@ -56,13 +56,13 @@ def _write_graphs(checkpoint: "Checkpoint", scene: tuple["Program", ...], option
 
 def _write_calibrated(checkpoint: "Checkpoint", options: argparse.Namespace) -> None:
     from psd_perception.pipeline.blindness import blindness
-    from psd_perception.pipeline.pipeline import view_of
+    from psd_perception.pipeline.pipeline import input_mapping_of
     from psd_perception.runtime.graph import load_network
     from psd_perception.runtime.int8 import calibrate
 
     location, path = options.int8[0], _free(Path(options.int8[1]), options)
     frames = open_recording(location, options, sequence=False).frames(CALIBRATION_FRAMES, spread=True)
-    images = [view_of(f, checkpoint.spec, 1).to_network(f.image) for f in frames if not blindness(f.image)]
+    images = [input_mapping_of(f, checkpoint.spec, 1).to_network(f.image) for f in frames if not blindness(f.image)]
     if not images:
         raise PsdError(f"{location} shows nothing to calibrate on: its images are black, saturated or featureless")
     if not (peaks := calibrate(load_network(checkpoint), images)):
@@ -77,7 +77,7 @@ def run(options: argparse.Namespace) -> int:
     from psd_perception.runtime.scene_checkpoint import SceneCheckpoint
     from psd_perception.runtime.selection import open_backend
 
-    checkpoint, scene = Checkpoint.open(options.model), tuple["Program", ...]()
+    checkpoint, scene = Checkpoint.open(options.model), tuple["GraphSpec", ...]()
     if options.scene or options.scene_model:
         scene = SceneCheckpoint.open_for(checkpoint, options.scene_model).programs()
     if options.onnx:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 from psd_perception.errors import PsdError, naming
 
 if TYPE_CHECKING:
-    from psd_perception.data.recording import Recording, Shot
+    from psd_perception.data.recordings.recording import Recording, Shot
 
 Result = TypeVar("Result")
 
@@ -21,7 +21,7 @@ def for_each_frame(
     """
     from tqdm import tqdm
 
-    from psd_perception.data.sources.source import Unreadable
+    from psd_perception.data.recordings.source import Unreadable
 
     written = skipped = 0
     for shot in tqdm(recording, total=recording.source.count, unit="frame", mininterval=0.5):

@@ -13,7 +13,7 @@ from psd_perception.cli.options import add_model_options
 from psd_perception.errors import PsdError
 
 if TYPE_CHECKING:
-    from psd_perception.data.recording import Shot
+    from psd_perception.data.recordings.recording import Shot
     from psd_perception.pipeline.perception import Perception
 
 
@@ -39,14 +39,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from tqdm import tqdm
 
-    from psd_perception.pipeline.results import ResultWriter, Sink
+    from psd_perception.outputs.result_files import ResultWriter, Sink
 
     if not (options.out or options.bag):
         raise PsdError("give --out DIR, --bag BAG, or both")
     recording = open_robot_recording(options, options.sequence)
     sinks: list[Sink] = []
     if options.bag:
-        from psd_perception.pipeline.result_bag import ResultBag
+        from psd_perception.outputs.result_bag import ResultBag
 
         sinks.append(ResultBag(options.bag, options.bag_topics))
     if options.out:

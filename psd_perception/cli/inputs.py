@@ -10,7 +10,7 @@ from psd_perception.errors import PsdError
 
 if TYPE_CHECKING:
     from psd_perception.data.calibration import Intrinsics
-    from psd_perception.data.recording import Recording
+    from psd_perception.data.recordings.recording import Recording
     from psd_perception.pipeline.pipeline import Pipeline
     from psd_perception.pipeline.scene.reconstructor import Reconstructor
     from psd_perception.pipeline.settings import PipelineSettings
@@ -96,8 +96,8 @@ def open_intrinsics(location: str, options: argparse.Namespace) -> "Intrinsics":
 
 def open_recording(location: str, options: argparse.Namespace, sequence: bool | None) -> "Recording":
     """From the camera's options. `sequence` None leaves it to the kind of input."""
-    from psd_perception.data.recording import Recording
-    from psd_perception.data.sources.opening import open_source
+    from psd_perception.data.recordings.opening import open_source
+    from psd_perception.data.recordings.recording import Recording
 
     source = open_source(location, options.topic, options.info_topic)
     if source.live:

@@ -16,7 +16,7 @@ from psd_perception.cli.options import add_model_options, add_scene_model_option
 from psd_perception.errors import PsdError
 
 if TYPE_CHECKING:
-    from psd_perception.data.recording import Shot
+    from psd_perception.data.recordings.recording import Shot
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from psd_perception.files import write_atomically
     from psd_perception.geometry.floor import Floor
-    from psd_perception.pipeline.scene.files import SUFFIXES, scene_files
+    from psd_perception.outputs.scene_files import SUFFIXES, scene_files
     from psd_perception.pipeline.scene.tracking import Tracker
 
     recording, source = open_robot_recording(options, None), Path(options.input).resolve()

@@ -10,7 +10,7 @@ from psd_perception.cli.options import add_set_option
 from psd_perception.errors import PsdError, naming
 
 if TYPE_CHECKING:
-    from psd_perception.data.sets.data_set import DataSet
+    from psd_perception.datasets.data_set import DataSet
     from psd_perception.training.recipe import Recipe
     from psd_perception.training.state import Progress
 
@@ -46,8 +46,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _open_data(location: str, options: argparse.Namespace) -> "DataSet":
-    from psd_perception.data.sets.opening import open_data_set
-    from psd_perception.data.sets.recorded import Recorded
+    from psd_perception.datasets.opening import open_data_set
+    from psd_perception.datasets.recorded import Recorded
 
     if data_set := open_data_set(Path(location), "train", open_intrinsics(location, options)):
         return data_set
@@ -65,7 +65,7 @@ def _weights(network: Any) -> dict[str, Any]:
 
 
 def _train_scene(values: dict[str, Any], options: argparse.Namespace, model_path: Path) -> "Progress":
-    from psd_perception.data.shapes.opening import open_shape_set
+    from psd_perception.datasets.shapes.opening import open_shape_set
     from psd_perception.runtime.scene_checkpoint import save_scene_checkpoint
     from psd_perception.training.scene.loop import fit, make_examples
     from psd_perception.training.scene.recipe import scene_recipe

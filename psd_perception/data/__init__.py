@@ -1,1 +1,1 @@
-"""Images, calibrations, frame sources and data sets."""
+"""What is read at run time: images, calibrations, messages and recordings."""

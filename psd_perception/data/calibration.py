@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from psd_perception.data.topics import is_rectified_topic
+from psd_perception.data.messages.topics import is_rectified_topic
 from psd_perception.errors import PsdError, naming
 from psd_perception.geometry.camera import COEFFICIENT_COUNTS, Camera
 from psd_perception.settings import read_yaml

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from psd_perception.data.sample import Sample
-from psd_perception.data.sets.data_set import DataSet
-from psd_perception.data.viewpoints import moved_view, rotation
-from psd_perception.data.views import render
+from psd_perception.datasets.data_set import DataSet
+from psd_perception.datasets.reprojection import render
+from psd_perception.datasets.sample import Sample
+from psd_perception.datasets.viewpoints import moved_view, rotation
 from psd_perception.errors import PsdError
 from psd_perception.geometry.camera import Camera
 from psd_perception.settings import describe_unknown

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from psd_perception.data.frame import Frame
-from psd_perception.data.sample import Sample
+from psd_perception.datasets.sample import Sample
 from psd_perception.errors import PsdError
 from psd_perception.evaluation.metrics import Confusion, Means, depth_errors, is_scored, normal_errors
-from psd_perception.evaluation.outcome import Outcome
+from psd_perception.evaluation.result import EvaluationResult
 from psd_perception.geometry.floor import Floor
 from psd_perception.pipeline.navigation import BEARING_STEP, bearings_and_ranges, kth_nearest
 from psd_perception.pipeline.perception import Perception
@@ -20,8 +20,8 @@ SCAN_STRIDE, NEAR_M = 4, (0.3, 0.7)
 OBSTACLE_HEIGHTS_M, OBSTACLE_RANGE_M, FALSE_RANGE_M, RANGE_TOLERANCE = (0.1, 1.5), 3.0, 2.5, 1.15
 
 
-def evaluate_labelled(pipeline: Pipeline, samples: Iterable[tuple[str, Sample]]) -> Outcome:
-    outcome, means, gaps, confusion = Outcome(), Means(), Means(), Confusion(pipeline.spec.classes)
+def evaluate_labelled(pipeline: Pipeline, samples: Iterable[tuple[str, Sample]]) -> EvaluationResult:
+    outcome, means, gaps, confusion = EvaluationResult(), Means(), Means(), Confusion(pipeline.spec.classes)
     frames = 0
     for name, truth in samples:
         frames += 1
@@ -66,7 +66,9 @@ def _confident_rmse(found: Perception, truth: Sample) -> float:
 def _score_obstacles(found: Perception, truth: Sample, points: np.ndarray, floor: Floor, means: Means) -> None:
     """Compares the scan with one made from the true depth, bearing by bearing, where there is true depth."""
     known = np.isfinite(truth.depth)
-    seen = cv2.resize(found.view.to_network(np.dstack([known.view(np.uint8)] * 3))[..., 0], None, fx=0.5, fy=0.5) == 1
+    seen = (
+        cv2.resize(found.mapping.to_network(np.dstack([known.view(np.uint8)] * 3))[..., 0], None, fx=0.5, fy=0.5) == 1
+    )
     scan = replace(found, estimate=replace(found.estimate, visible=seen)).scan
 
     points, is_floor = points[known], truth.labels[known] == found.estimate.floor_label

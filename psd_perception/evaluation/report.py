@@ -13,7 +13,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from psd_perception.evaluation.glossary import GLOSSARY
-from psd_perception.evaluation.outcome import Outcome
+from psd_perception.evaluation.result import EvaluationResult
 from psd_perception.files import write_atomically
 from psd_perception.geometry.cloud import to_ply
 
@@ -24,7 +24,7 @@ def _in_order(figures: dict[str, float]) -> dict[str, float]:
     return {name: figures[name] for name in GLOSSARY if math.isfinite(figures.get(name, math.nan))}
 
 
-def make_report(outcome: Outcome, context: dict[str, Any], checks: list[dict[str, object]]) -> dict[str, Any]:
+def make_report(outcome: EvaluationResult, context: dict[str, Any], checks: list[dict[str, object]]) -> dict[str, Any]:
     by_distance = outcome.by_distance.figures()
     return {
         "format_version": FORMAT_VERSION,
@@ -93,7 +93,7 @@ def _charts(report: dict[str, Any]) -> dict[str, str]:
     return charts
 
 
-def write_report(folder: Path, report: dict[str, Any], outcome: Outcome) -> None:
+def write_report(folder: Path, report: dict[str, Any], outcome: EvaluationResult) -> None:
     write_atomically(folder / "report.json", json.dumps(report, indent=1, allow_nan=False).encode())
     if outcome.voxel_map is not None:
         write_atomically(folder / "map.ply", to_ply(outcome.voxel_map))

@@ -7,18 +7,18 @@ from collections.abc import Iterable
 import numpy as np
 
 from psd_perception.data.frame import Frame
-from psd_perception.data.sets.data_set import DataSet
+from psd_perception.datasets.data_set import DataSet
+from psd_perception.datasets.derived_boxes import derive, true_survey
 from psd_perception.errors import PsdError
 from psd_perception.evaluation.metrics import Figures, Means
-from psd_perception.evaluation.outcome import Outcome
+from psd_perception.evaluation.result import EvaluationResult
 from psd_perception.geometry.boxes import Box
 from psd_perception.geometry.tilt import angles_from_up
 from psd_perception.pipeline.pipeline import Pipeline
-from psd_perception.pipeline.scene.derivation import derive, true_survey
 from psd_perception.pipeline.scene.detection import from_labels
 from psd_perception.pipeline.scene.fitting import seen_box, whole_box
 from psd_perception.pipeline.scene.reconstructor import Reconstructor
-from psd_perception.pipeline.scene.survey import Survey
+from psd_perception.pipeline.scene.room_geometry import RoomGeometry
 
 MATCHING_IOU = 0.15
 
@@ -56,15 +56,15 @@ def _tilt_errors(suffix: str, tilt: Iterable[float], truth: Iterable[float]) -> 
     return {f"pitch_error{suffix}": pitch, f"roll_error{suffix}": roll}
 
 
-def evaluate_scenes(pipeline: Pipeline, reconstructor: Reconstructor, data_set: DataSet) -> Outcome:
+def evaluate_scenes(pipeline: Pipeline, reconstructor: Reconstructor, data_set: DataSet) -> EvaluationResult:
     spec, means, precisions = reconstructor.spec, Means(), defaultdict[str, Precision](Precision)
     tilts, rooms, seconds = [], [], []
     for index, name in enumerate(data_set.names):
         sample = data_set.for_scoring(index)
         found = pipeline.infer(Frame(sample.image, sample.camera, name=name))
-        survey = Survey.of_perception(found, spec)
+        geometry = RoomGeometry.of_perception(found, spec)
         truth = true_survey(data_set.for_training(index, 2), spec, pipeline.spec)
-        if found.warning or not (survey and truth):
+        if found.warning or not (geometry and truth):
             continue
         started = time.perf_counter()
         scene = reconstructor.run(found)
@@ -72,13 +72,13 @@ def evaluate_scenes(pipeline: Pipeline, reconstructor: Reconstructor, data_set: 
 
         annotated = data_set.annotations(index)
         rooms.append(((annotated and annotated.room) or derive(truth)[0]).facing_nearest(0))
-        seen = [(each, seen_box(survey, each)) for each in from_labels(survey)]
-        room, grown = survey.furnish(survey.room, [whole_box(survey, *pair) for pair in seen])
+        seen = [(each, seen_box(geometry, each)) for each in from_labels(geometry)]
+        room, grown = geometry.furnish(geometry.room, [whole_box(geometry, *pair) for pair in seen])
         means.add({"layout_iou": 100 * scene.room.iou(rooms[-1]), "layout_iou_geometry": 100 * room.iou(rooms[-1])})
         if sample.up is not None:
             tilts.append(angles_from_up(sample.up))
             means.add(_tilt_errors("", scene.tilt, tilts[-1]))
-            means.add(_tilt_errors("_geometry", angles_from_up(survey.up), tilts[-1]))
+            means.add(_tilt_errors("_geometry", angles_from_up(geometry.up), tilts[-1]))
         if annotated:
             boxes = [(kind, box) for own, box in annotated.objects if (kind := spec.kind_named(own))]
             precisions["box_map"].add([(each.score, each.name, each.box) for each in scene.objects], boxes)
@@ -94,4 +94,4 @@ def evaluate_scenes(pipeline: Pipeline, reconstructor: Reconstructor, data_set: 
     figures = {name: float(np.mean(list(each.by_kind().values()) or np.nan)) for name, each in precisions.items()}
     figures |= {"frames": len(rooms), "scene_ms": 1000 * float(np.median(seconds)), **means.figures()}
     figures["frames_skipped"] = len(data_set) - len(rooms)
-    return Outcome(figures, class_precision=precisions["box_map"].by_kind())
+    return EvaluationResult(figures, class_precision=precisions["box_map"].by_kind())

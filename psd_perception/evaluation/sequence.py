@@ -8,16 +8,16 @@ from collections import defaultdict
 import numpy as np
 from tqdm import tqdm
 
-from psd_perception.data.recording import Recording, Shot
-from psd_perception.data.sources.source import Unreadable
-from psd_perception.data.truth import Truth, TruthReader
+from psd_perception.data.recordings.recording import Recording, Shot
+from psd_perception.data.recordings.source import Unreadable
+from psd_perception.data.recordings.truth import Truth, TruthReader
 from psd_perception.errors import PsdError
 from psd_perception.evaluation.mapping import VoxelMap
 from psd_perception.evaluation.metrics import Figures, Means, depth_errors
-from psd_perception.evaluation.outcome import Outcome
+from psd_perception.evaluation.result import EvaluationResult
 from psd_perception.evaluation.steadiness import Steadiness
 from psd_perception.pipeline.perception import Perception
-from psd_perception.pipeline.pipeline import Pipeline, view_of
+from psd_perception.pipeline.pipeline import Pipeline, input_mapping_of
 
 CAUSES_KEPT = 10
 MAP_COLUMNS = 160
@@ -55,13 +55,13 @@ class _Slam:
 
     def add(self, found: Perception, single: Perception, truth: Truth) -> None:
         self._has_sensor |= truth.depth is not None
-        sensor = None if truth.depth is None else found.view.rectify(truth.depth, smooth=False)
+        sensor = None if truth.depth is None else found.mapping.rectify(truth.depth, smooth=False)
         for (name, run), depth in zip(self._runs.items(), (found.rgbd_depth, single.rgbd_depth, sensor), strict=True):
             if run.add(found.rgbd_image, depth, found.rgbd_camera, truth.world_from_camera) and name == "pipeline":
                 step = max(1, found.cloud.shape[1] // MAP_COLUMNS)
                 self._map.add(found.cloud[::step, ::step], run.pose)
 
-    def report_to(self, outcome: Outcome) -> None:
+    def report_to(self, outcome: EvaluationResult) -> None:
         scores = {name: run.score() for name, run in self._runs.items() if name != "sensor" or self._has_sensor}
         outcome.figures |= scores["pipeline"][0]
         outcome.single_frame |= scores["single frames"][0]
@@ -71,8 +71,10 @@ class _Slam:
         outcome.voxel_map = self._map.cloud()
 
 
-def evaluate_sequence(pipeline: Pipeline, recording: Recording, truths: TruthReader, with_slam: bool) -> Outcome:
-    outcome, slam = Outcome(), _Slam() if with_slam else None
+def evaluate_sequence(
+    pipeline: Pipeline, recording: Recording, truths: TruthReader, with_slam: bool
+) -> EvaluationResult:
+    outcome, slam = EvaluationResult(), _Slam() if with_slam else None
     whole, alone = _Scorer(), _Scorer()
     timeline: dict[str, array.array] = defaultdict(lambda: array.array("d"))
     skipped, first_ns = 0, None
@@ -82,7 +84,7 @@ def evaluate_sequence(pipeline: Pipeline, recording: Recording, truths: TruthRea
             outcome.skipped += [shot.cause][: CAUSES_KEPT - len(outcome.skipped)]
             continue
         single, found, latency_ms = _run_timed(pipeline, shot)
-        truth = truths.read(shot, found.view.output_camera)
+        truth = truths.read(shot, found.mapping.output_camera)
         figures, single_figures = whole.add(found, truth), alone.add(single, truth)
         if truth.depth is not None:
             outcome.add_errors(found.depth, truth.depth)
@@ -125,7 +127,7 @@ def _run_timed(pipeline: Pipeline, shot: Shot) -> tuple[Perception, Perception, 
     """The single frame's result, the pipeline's, and the milliseconds from the image to depth, labels and points."""
     if not shot.frame.camera:
         raise PsdError("the recording has no intrinsics; give --calibration, --hfov-deg or --info-topic")
-    seen_by = view_of(shot.frame, pipeline.spec, pipeline.settings.max_width).network_camera
+    seen_by = input_mapping_of(shot.frame, pipeline.spec, pipeline.settings.max_width).network_camera
     pipeline.backend.prepare((seen_by.height, seen_by.width))  # a build must not count as latency
     started = time.perf_counter()
     single = pipeline.infer(shot.frame)

@@ -3,14 +3,14 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from psd_perception.data.shapes.shape_set import ShapeSet
+from psd_perception.datasets.shapes.features import see_shape
+from psd_perception.datasets.shapes.shape_set import ShapeSet
 from psd_perception.errors import PsdError
 from psd_perception.evaluation.metrics import Means
-from psd_perception.evaluation.outcome import Outcome
+from psd_perception.evaluation.result import EvaluationResult
 from psd_perception.pipeline.pipeline import Pipeline
-from psd_perception.pipeline.scene import cues
+from psd_perception.pipeline.scene import network_inputs
 from psd_perception.pipeline.scene.reconstructor import Reconstructor
-from psd_perception.pipeline.scene.shape_views import see_shape
 
 SAMPLES = 10_000
 MOST_VIEWS, MOST_AVERAGED = 4, 24
@@ -36,7 +36,9 @@ def mean_shape(surfaces: list[np.ndarray]) -> np.ndarray:
     return points
 
 
-def evaluate_shapes(pipeline: Pipeline, reconstructor: Reconstructor, tested: ShapeSet, trained: ShapeSet) -> Outcome:
+def evaluate_shapes(
+    pipeline: Pipeline, reconstructor: Reconstructor, tested: ShapeSet, trained: ShapeSet
+) -> EvaluationResult:
     means, rng, frames = Means(), np.random.default_rng(0), 0
     for kind in sorted(set(tested.kinds) & set(trained.kinds)):
         known = np.flatnonzero(np.array(trained.kinds) == kind)
@@ -46,7 +48,7 @@ def evaluate_shapes(pipeline: Pipeline, reconstructor: Reconstructor, tested: Sh
             if not (seen := see_shape(pipeline, view, reconstructor.spec)):
                 continue
             volume, truth = (
-                cues.volume(seen.camera, seen.depth, seen.mask, view.camera_from_unit),
+                network_inputs.volume(seen.camera, seen.depth, seen.mask, view.camera_from_unit),
                 view.mesh.sample(SAMPLES, rng),
             )
             cut, uncut = (
@@ -57,4 +59,4 @@ def evaluate_shapes(pipeline: Pipeline, reconstructor: Reconstructor, tested: Sh
             frames += 1
     if not frames:
         raise PsdError("no shape can be scored: every fifth one is, if one of the others is of its kind")
-    return Outcome({"frames": frames, **means.figures()})
+    return EvaluationResult({"frames": frames, **means.figures()})

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from psd_perception.data.truth import Truth
+from psd_perception.data.recordings.truth import Truth
 from psd_perception.evaluation.metrics import Figures
 from psd_perception.geometry.camera import Camera
 from psd_perception.geometry.warping import land
 from psd_perception.pipeline.estimate import Estimate, unit_depth_points
-from psd_perception.pipeline.motion import Tracker, tracking_image
 from psd_perception.pipeline.perception import Perception
+from psd_perception.pipeline.scale.motion import Tracker, tracking_image
 
 WIDTH = 320  # the figures with true poses are taken at this width at most
 SAME_SURFACE = 0.05
@@ -47,7 +47,7 @@ class Steadiness:
 
     def add(self, found: Perception, truth: Truth) -> Figures:
         """The figures between this frame and the one before."""
-        full = found.view.output_camera
+        full = found.mapping.output_camera
         camera = full.resized(WIDTH, round(full.height * WIDTH / full.width)) if full.width > WIDTH else full
 
         def shrink(values: np.ndarray) -> np.ndarray:

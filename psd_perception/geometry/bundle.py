@@ -59,4 +59,4 @@ def adjust(
     reduced = curvature.reshape(len(gradient), -1) - np.tensordot(solved, coupling, ((0, 2), (0, 2)))
     steps = np.linalg.solve(reduced, (solved @ point_gradient).sum(0)[:, 0] - gradient)
     points = points - (point_inverse @ (point_gradient + coupling.swapaxes(1, 2) @ steps[:, None]))[..., 0]
-    return np.stack(list(map(rigid.nudged, poses, steps.reshape(len(poses), -1)))), points
+    return np.stack(list(map(rigid.apply_increment, poses, steps.reshape(len(poses), -1)))), points

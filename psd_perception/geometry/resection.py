@@ -32,7 +32,7 @@ def locate(guess: np.ndarray, points: np.ndarray, rays: np.ndarray, noise: float
         )
         by_step = (by_step * weights).reshape(6, -1)
         step = np.linalg.solve(by_step @ by_step.T + DAMPING * np.eye(6), by_step @ (errors * weights).ravel())
-        pose = rigid.nudged(pose, step)
+        pose = rigid.apply_increment(pose, step)
         if np.abs(step).max() < noise:
             break
     return pose if typical < (LARGEST_MISS * noise) ** 2 else None

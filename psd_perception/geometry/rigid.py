@@ -29,7 +29,7 @@ def pose_of(message: Any) -> list[float]:
     return [position.x, position.y, position.z, turn.x, turn.y, turn.z, turn.w]
 
 
-def nudged(transform: np.ndarray, step: np.ndarray) -> np.ndarray:
+def apply_increment(transform: np.ndarray, step: np.ndarray) -> np.ndarray:
     """The transform, followed by a small one. The step's first six numbers are a shift and a rotation vector."""
     change = np.eye(4)
     change[:3, 3], change[:3, :3] = step[:3], cv2.Rodrigues(step[3:6])[0]

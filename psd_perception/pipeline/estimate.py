@@ -10,7 +10,7 @@ import numpy as np
 from psd_perception.geometry.camera import Camera
 from psd_perception.geometry.normals import normal_transform, unit
 from psd_perception.network.spec import UNKNOWN_LABEL, NetworkSpec
-from psd_perception.pipeline.view import View
+from psd_perception.pipeline.input_mapping import InputMapping
 from psd_perception.runtime.batching import Outputs
 
 GRAZING_COSINE = 0.03
@@ -31,9 +31,9 @@ def _directions(camera: Camera) -> np.ndarray:
     return unit(unit_depth_points(camera))
 
 
-def _depth_factor(view: View, spec: NetworkSpec) -> float:
+def _depth_factor(mapping: InputMapping, spec: NetworkSpec) -> float:
     """From the canonical camera's depth to the real one's."""
-    seen_by = view.network_camera
+    seen_by = mapping.network_camera
     # A longer lens shows a thing at the same size from proportionally farther away.
     factor = math.sqrt(seen_by.fx * seen_by.fy) / spec.canonical_focal
     magnification = factor * max(spec.input_shapes[0]) / max(seen_by.width, seen_by.height)
@@ -56,11 +56,11 @@ class Estimate:
     floor_label: int | None
 
     @classmethod
-    def from_outputs(cls, outputs: Outputs, view: View, spec: NetworkSpec) -> "Estimate":
-        seen_by = view.network_camera
+    def from_outputs(cls, outputs: Outputs, mapping: InputMapping, spec: NetworkSpec) -> "Estimate":
+        seen_by = mapping.network_camera
         camera = seen_by.resized(seen_by.width // 2, seen_by.height // 2)
         unknown = np.full((camera.height, camera.width), np.nan, np.float32)
-        depth = outputs.get("depth", unknown) * np.float32(_depth_factor(view, spec))
+        depth = outputs.get("depth", unknown) * np.float32(_depth_factor(mapping, spec))
         labels = outputs.get("labels", np.full(unknown.shape, UNKNOWN_LABEL)).astype(np.uint8)
         if "normals" in outputs:
             canonical = Camera.centred(seen_by.width, seen_by.height, spec.canonical_focal)
@@ -71,7 +71,9 @@ class Estimate:
             normals -= np.maximum(np.einsum("ijk,ijk->ij", normals, rays) + GRAZING_COSINE, 0)[..., None] * rays
         else:
             normals = np.dstack([unknown] * 3)
-        return cls(camera, view.visible, depth, outputs.get("depth_error", unknown), labels, normals, spec.floor_label)
+        return cls(
+            camera, mapping.visible, depth, outputs.get("depth_error", unknown), labels, normals, spec.floor_label
+        )
 
     def scaled(self, factor: float) -> "Estimate":
         return replace(self, depth=self.depth * np.float32(factor))

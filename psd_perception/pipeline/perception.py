@@ -15,10 +15,10 @@ from psd_perception.geometry.floor import Floor
 from psd_perception.geometry.normals import unit
 from psd_perception.network.spec import UNKNOWN_LABEL, NetworkSpec, Task
 from psd_perception.pipeline.estimate import Estimate
+from psd_perception.pipeline.input_mapping import InputMapping
 from psd_perception.pipeline.navigation import Scan, Surroundings
-from psd_perception.pipeline.scale import Scale
+from psd_perception.pipeline.scale.filter import Scale
 from psd_perception.pipeline.settings import PipelineSettings
-from psd_perception.pipeline.view import View
 
 HALF_CONFIDENCE_ERROR_M = 0.25
 BAND_BYTES = 500_000
@@ -34,7 +34,7 @@ class Perception:
     frame: Frame
     spec: NetworkSpec
     settings: PipelineSettings
-    view: View
+    mapping: InputMapping
     network_input: np.ndarray
     estimate: Estimate
     warning: str | None  # why every result is unknown
@@ -48,7 +48,7 @@ class Perception:
 
     @property
     def camera(self) -> Camera | None:
-        return self.view.output_camera if self.frame.camera else None
+        return self.mapping.output_camera if self.frame.camera else None
 
     @property
     def floor(self) -> Floor | None:
@@ -58,7 +58,7 @@ class Perception:
     @cached_property
     def image(self) -> np.ndarray:
         """The frame's RGB bytes."""
-        size = (self.view.output_camera.width, self.view.output_camera.height)
+        size = (self.mapping.output_camera.width, self.mapping.output_camera.height)
         image = self.frame.image
         return image if image.shape[1::-1] == size else cv2.resize(image, size)
 
@@ -98,21 +98,21 @@ class Perception:
         """The trusted depth as an organised cloud of geometry.cloud.POINT, at the settings' stride."""
         depth = self.trusted_depth
         labels = self.labels if "labels" in self.tasks else np.full(depth.shape, UNKNOWN_LABEL, np.uint8)
-        return make_cloud(self.view.output_camera, depth, self.image, labels, self.settings.cloud_stride)
+        return make_cloud(self.mapping.output_camera, depth, self.image, labels, self.settings.cloud_stride)
 
     @property
     def rgbd_camera(self) -> Camera:
         self._require("depth")
-        return self.view.rectified_camera
+        return self.mapping.rectified_camera
 
     @cached_property
     def rgbd_image(self) -> np.ndarray:
-        return self.view.rectify(self.image)
+        return self.mapping.rectify(self.image)
 
     @cached_property
     def rgbd_depth(self) -> np.ndarray:
         """The trusted depth."""
-        if not self.view.output_camera.is_distorted:
+        if not self.mapping.output_camera.is_distorted:
             return self.trusted_depth
         return cv2.resize(self._trusted_depth, (self.rgbd_camera.width, self.rgbd_camera.height))
 
@@ -155,5 +155,5 @@ class Perception:
 
     def _aligned(self, task: Task, values: np.ndarray, unknown: float, smooth: bool = True) -> np.ndarray:
         self._require(task)
-        aligned = self.view.to_output(values, unknown, smooth)
+        aligned = self.mapping.to_output(values, unknown, smooth)
         return np.full_like(aligned, unknown) if self.warning else aligned

@@ -11,16 +11,16 @@ from psd_perception.data.frame import Frame
 from psd_perception.errors import PsdError
 from psd_perception.geometry.camera import Camera
 from psd_perception.network.spec import NetworkSpec
-from psd_perception.pipeline.anchors import Anchor, floor_anchor, range_anchor
 from psd_perception.pipeline.blas import one_blas_thread
 from psd_perception.pipeline.blindness import blindness
 from psd_perception.pipeline.estimate import Estimate
-from psd_perception.pipeline.landmarks import Landmarks
+from psd_perception.pipeline.input_mapping import InputMapping, make_input_mapping
 from psd_perception.pipeline.perception import Perception
-from psd_perception.pipeline.scale import Scale, ScaleFilter
+from psd_perception.pipeline.scale.anchors import Anchor, floor_anchor, range_anchor
+from psd_perception.pipeline.scale.filter import Scale, ScaleFilter
+from psd_perception.pipeline.scale.landmarks import Landmarks
+from psd_perception.pipeline.scale.stabiliser import Stabiliser
 from psd_perception.pipeline.settings import PipelineSettings
-from psd_perception.pipeline.stabiliser import Stabiliser
-from psd_perception.pipeline.view import View, make_view
 from psd_perception.runtime.backend import Backend
 from psd_perception.runtime.checkpoint import DEFAULT_MODEL, Checkpoint
 from psd_perception.runtime.selection import open_backend
@@ -29,12 +29,12 @@ from psd_perception.runtime.selection import open_backend
 NOMINAL_HFOV_DEG = 63.0
 LONGEST_GAP_SECONDS = 2.0
 
-_cached_view = lru_cache(maxsize=4)(make_view)
+_cached_mapping = lru_cache(maxsize=4)(make_input_mapping)
 
 
-def view_of(frame: Frame, spec: NetworkSpec, max_width: int) -> View:
+def input_mapping_of(frame: Frame, spec: NetworkSpec, max_width: int) -> InputMapping:
     camera = frame.camera or Camera.from_fov(frame.image.shape[1], frame.image.shape[0], NOMINAL_HFOV_DEG)
-    return _cached_view(camera, spec, max_width)
+    return _cached_mapping(camera, spec, max_width)
 
 
 class Pipeline:
@@ -64,14 +64,14 @@ class Pipeline:
     def infer(self, frame: Frame) -> Perception:
         """What the network makes of this image alone."""
         settings = self.settings
-        view = view_of(frame, self.spec, settings.max_width)
-        network_input = view.to_network(frame.image)
+        mapping = input_mapping_of(frame, self.spec, settings.max_width)
+        network_input = mapping.to_network(frame.image)
         outputs = self.backend.run(network_input)
         if not all(np.isfinite(output).all() for output in outputs.values()):
             raise PsdError(f"backend {self.backend.name} returned NaN or infinite values")
-        estimate = Estimate.from_outputs(outputs, view, self.spec)
+        estimate = Estimate.from_outputs(outputs, mapping, self.spec)
         warning, features = blindness(frame.image), outputs.get("features")
-        return Perception(frame, self.spec, settings, view, network_input, estimate, warning, features=features)
+        return Perception(frame, self.spec, settings, mapping, network_input, estimate, warning, features=features)
 
     @one_blas_thread()
     def refine(self, inferred: Perception) -> Perception:
@@ -87,7 +87,7 @@ class Pipeline:
             return replace(inferred, estimate=estimate.scaled(scale.factor), scale=scale)
         scale = Scale()
         if "depth" in inferred.tasks:
-            mapped = self._landmarks.track(inferred.network_input, inferred.view.network_camera, estimate, seconds)
+            mapped = self._landmarks.track(inferred.network_input, inferred.mapping.network_camera, estimate, seconds)
             scale = self._scale_filter.update(anchor, mapped, seconds)
             self._landmarks.settle(math.log(scale.factor))
         estimate, factor = self._stabiliser.steady(inferred.network_input, estimate, scale.factor, seconds)

@@ -11,9 +11,9 @@ from rclpy.subscription import Subscription
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from psd_perception.data.calibration import Calibration
-from psd_perception.data.encodings import decode_message, stamp_ns
 from psd_perception.data.frame import Frame
-from psd_perception.data.topics import COMPRESSED_SUFFIX
+from psd_perception.data.messages.encodings import decode_message, stamp_ns
+from psd_perception.data.messages.topics import COMPRESSED_SUFFIX
 from psd_perception.errors import PsdError, naming
 from psd_perception.ros.process import steady_clock
 from psd_perception.ros.qos import LATCHED

@@ -5,7 +5,7 @@ from string import Template
 from typing import Any
 
 from psd_perception.errors import PsdError
-from psd_perception.pipeline.view import make_view
+from psd_perception.pipeline.input_mapping import make_input_mapping
 from psd_perception.ros.launching import shared_file
 from psd_perception.ros.settings import PerceptionSettings
 from psd_perception.runtime.checkpoint import Checkpoint
@@ -19,7 +19,7 @@ def orb_slam3_settings(settings: PerceptionSettings) -> str:
         raise PsdError("ORB-SLAM3 needs calibration:=FILE, made at the image size in use")
     camera = intrinsics.camera(intrinsics.calibration.width, intrinsics.calibration.height, topic=settings.image_topic)
     assert camera
-    rectified = make_view(camera, Checkpoint.open(settings.model).spec, settings.max_width).rectified_camera
+    rectified = make_input_mapping(camera, Checkpoint.open(settings.model).spec, settings.max_width).rectified_camera
     # It refuses an integer where it expects a real number.
     reals = {name: f"{getattr(rectified, name):.6f}" for name in ("fx", "fy", "cx", "cy")}
     return Template(shared_file("config/orb_slam3.yaml").read_text()).substitute(asdict(rectified) | reals)

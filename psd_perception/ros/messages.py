@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from rosidl_runtime_py.utilities import get_message
 
-from psd_perception.data.messages import Messages
+from psd_perception.data.messages.building import Messages
 
 message_type = cache(get_message)
 

@@ -4,11 +4,11 @@ from rclpy.node import Node
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import LabelInfo
 
-from psd_perception.data.messages import Messages
+from psd_perception.data.messages.building import Messages
 from psd_perception.geometry.tilt import camera_from_level, up_from_angles
 from psd_perception.network.spec import NetworkSpec
+from psd_perception.outputs.topics import LABEL_INFO_TOPIC, TF_TOPIC, TOPICS, Topic, build_messages, own_frame
 from psd_perception.pipeline.perception import Perception
-from psd_perception.pipeline.topics import LABEL_INFO_TOPIC, TF_TOPIC, TOPICS, Topic, build_messages, own_frame
 from psd_perception.ros.messages import ros_messages
 from psd_perception.ros.qos import LATCHED, output_publisher
 

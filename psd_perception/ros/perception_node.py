@@ -9,7 +9,7 @@ from functools import partial
 
 from rclpy.lifecycle import LifecycleNode
 
-from psd_perception.data.messages import Messages
+from psd_perception.data.messages.building import Messages
 from psd_perception.errors import PsdError
 from psd_perception.network.spec import NetworkSpec
 from psd_perception.pipeline.navigation import blind_range

@@ -9,7 +9,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image
 
-from psd_perception.data.sources.bag import BagSource
+from psd_perception.data.recordings.bag import BagSource
 from psd_perception.errors import PsdError
 from psd_perception.ros.messages import message_type, ros_messages
 from psd_perception.ros.parameters import Parameters

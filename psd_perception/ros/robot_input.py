@@ -11,8 +11,8 @@ from rclpy.time import Time
 from sensor_msgs.msg import LaserScan, PointCloud2
 from tf2_ros import Buffer, TransformException, TransformListener
 
-from psd_perception.data.encodings import stamp_ns
-from psd_perception.data.ranges import oldest_usable_seconds, range_points
+from psd_perception.data.messages.encodings import stamp_ns
+from psd_perception.data.messages.ranges import oldest_usable_seconds, range_points
 from psd_perception.errors import PsdError
 from psd_perception.geometry import rigid
 from psd_perception.geometry.floor import Floor

@@ -9,14 +9,14 @@ import numpy as np
 from rclpy.node import Node
 from vision_msgs.msg import Detection2DArray
 
-from psd_perception.data.encodings import stamp_ns
-from psd_perception.data.messages import Messages
+from psd_perception.data.messages.building import Messages
+from psd_perception.data.messages.encodings import stamp_ns
 from psd_perception.errors import PsdError
 from psd_perception.geometry.floor import Floor
+from psd_perception.outputs.scene_topics import SCENE_TOPICS, SceneMessages, SceneTopic
 from psd_perception.pipeline.perception import Perception
 from psd_perception.pipeline.scene.detection import Rectangle
 from psd_perception.pipeline.scene.reconstructor import Reconstructor
-from psd_perception.pipeline.scene.topics import SCENE_TOPICS, SceneMessages, SceneTopic
 from psd_perception.pipeline.scene.tracking import Tracker
 from psd_perception.ros.mailbox import Mailbox
 from psd_perception.ros.parameters import Parameters

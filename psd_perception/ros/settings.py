@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from psd_perception.data.calibration import Calibration, Intrinsics
-from psd_perception.data.topics import COMPRESSED_SUFFIX, camera_info_beside
+from psd_perception.data.messages.topics import COMPRESSED_SUFFIX, camera_info_beside
 from psd_perception.pipeline.settings import PipelineSettings
 from psd_perception.runtime.checkpoint import DEFAULT_MODEL
 from psd_perception.runtime.selection import BackendChoice, Precision

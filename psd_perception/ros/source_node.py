@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
 
-from psd_perception.data.sources.opening import open_source
-from psd_perception.data.sources.source import DEFAULT_FRAME, Capture, Unreadable
+from psd_perception.data.recordings.opening import open_source
+from psd_perception.data.recordings.source import DEFAULT_FRAME, Capture, Unreadable
 from psd_perception.errors import PsdError
 from psd_perception.ros.messages import ros_messages
 from psd_perception.ros.parameters import Parameters

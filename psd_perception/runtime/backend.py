@@ -9,8 +9,8 @@ from psd_perception.errors import PsdError
 from psd_perception.network.spec import Shape
 from psd_perception.runtime.batching import Batcher, Outputs, Runner
 from psd_perception.runtime.checkpoint import Checkpoint
+from psd_perception.runtime.graph_spec import GraphSpec, network_graph_spec
 from psd_perception.runtime.memory import return_freed_memory
-from psd_perception.runtime.program import Program, network_program
 
 
 class Backend(ABC):
@@ -32,7 +32,7 @@ class Backend(ABC):
         """Now, for frames that cannot wait for a build."""
         for shape in shapes:
             if shape not in self._runners:
-                self._runners[shape] = self.load(network_program(self.checkpoint, shape, self.features, self.batch))
+                self._runners[shape] = self.load(network_graph_spec(self.checkpoint, shape, self.features, self.batch))
 
     def _runner_for(self, shape: Shape) -> Runner:
         self.prepare(shape)
@@ -42,7 +42,7 @@ class Backend(ABC):
         self._frees_shapes = False
         return self._runners[shape]
 
-    def load(self, program: Program) -> Runner:
+    def load(self, program: GraphSpec) -> Runner:
         """Makes any graph ready to run here. One thread at a time may call the result."""
         try:
             return self._load(program)
@@ -63,7 +63,7 @@ class Backend(ABC):
         return f"{self.name}: {self.probe()}" + (", encoder in INT8" if self.checkpoint.int8 else "")
 
     @abstractmethod
-    def _load(self, program: Program) -> Runner: ...
+    def _load(self, program: GraphSpec) -> Runner: ...
 
     def run(self, image: np.ndarray) -> Outputs:
         """Runs on H x W x 3 RGB bytes of one of the model's input shapes. Each camera's thread may call it.

@@ -9,12 +9,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from psd_perception.errors import PsdError
-from psd_perception.runtime.program import Program
+from psd_perception.runtime.graph_spec import GraphSpec
 
 ERROR_LINES_SHOWN = 12
 
 
-def export_onnx(program: Program, half: bool = False, simplify: bool = True) -> bytes:
+def export_onnx(program: GraphSpec, half: bool = False, simplify: bool = True) -> bytes:
     """Exports in a child process, which takes torch's gigabyte of memory with it when it ends.
 
     TensorRT needs `simplify`. It doubles the time, and OpenVINO does the same by itself.

@@ -13,8 +13,8 @@ from psd_perception.network.building import build_network
 from psd_perception.network.network import Network
 from psd_perception.network.spec import Shape
 from psd_perception.runtime.checkpoint import Checkpoint
+from psd_perception.runtime.graph_spec import output_names
 from psd_perception.runtime.int8 import quantise
-from psd_perception.runtime.program import output_names
 from psd_perception.runtime.weights_file import WeightsFile
 
 Module = TypeVar("Module", bound=nn.Module)

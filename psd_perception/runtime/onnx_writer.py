@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from psd_perception.errors import PsdError
-from psd_perception.runtime.program import Program
+from psd_perception.runtime.graph_spec import GraphSpec
 
 OPSET = 18  # the exporter's own, and within what TensorRT 10.3 reads
 
@@ -38,7 +38,7 @@ def write_graph(
 
 
 def main(program: dict[str, Any], out: str, half: bool, simplify: bool) -> None:
-    described = Program(**program)
+    described = GraphSpec(**program)
     write_graph(described.module(half), described.examples(), described.outputs, Path(out), simplify)
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from psd_perception.errors import PsdError
 from psd_perception.network.scene.spec import MOST_OBJECTS, REGIONS, ROOM_CUES, VOLUME_SHAPE, SceneSpec
 from psd_perception.runtime.checkpoint import Checkpoint
+from psd_perception.runtime.graph_spec import GraphSpec
 from psd_perception.runtime.packing import pack
-from psd_perception.runtime.program import Program
 from psd_perception.runtime.weights_file import SHIPPED_MODELS, WeightsFile, file_digest, reading, write_weights
 
 HEADER_KEY = "psd_perception_scene"
@@ -48,7 +48,7 @@ class SceneCheckpoint(WeightsFile):
                 f"for this one: psd train config/recipes/scene.yaml --set model={model.path}"
             )
 
-    def programs(self) -> tuple[Program, Program]:
+    def programs(self) -> tuple[GraphSpec, GraphSpec]:
         """The layout and object networks together, and the mesh network."""
         appearance = (REGIONS, self.spec.feature_channels)
         placing = {"room_appearance": appearance, "room_cues": (ROOM_CUES,), "room_guess": (9,)}
@@ -60,8 +60,8 @@ class SceneCheckpoint(WeightsFile):
             self._program("mesh", mesh, ["vertices", "kept_faces"]),
         )
 
-    def _program(self, part: str, shapes: dict[str, Any], outputs: list[str]) -> Program:
-        return Program(
+    def _program(self, part: str, shapes: dict[str, Any], outputs: list[str]) -> GraphSpec:
+        return GraphSpec(
             f"{self.path.stem}-{part}",
             str(self.path),
             self.digest,

@@ -28,7 +28,9 @@ def backend_class(name: str) -> type[Backend]:
     if name not in BACKENDS:
         raise PsdError(f"backend '{name}' is not one of auto, {', '.join(BACKENDS)}")
     try:
-        found: type[Backend] = getattr(importlib.import_module(f"psd_perception.runtime.{name}"), BACKENDS[name])
+        found: type[Backend] = getattr(
+            importlib.import_module(f"psd_perception.runtime.backends.{name}"), BACKENDS[name]
+        )
     except ImportError as error:
         raise PsdError(f"{error}; install requirements/runtime.txt") from error
     return found

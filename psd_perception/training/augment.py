@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from psd_perception.data.sample import Sample
-from psd_perception.data.viewpoints import moved_view, rotation
-from psd_perception.data.views import mirror, render
+from psd_perception.datasets.reprojection import mirror, render
+from psd_perception.datasets.sample import Sample
+from psd_perception.datasets.viewpoints import moved_view, rotation
 from psd_perception.geometry.camera import Camera
 from psd_perception.network.spec import PADDING_RGB, NetworkSpec, Shape
 from psd_perception.training.recipe import Augmentation

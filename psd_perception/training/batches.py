@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset, default_collate
 
-from psd_perception.data.sample import Sample
-from psd_perception.data.sets.data_set import DataSet
+from psd_perception.datasets.data_set import DataSet
+from psd_perception.datasets.sample import Sample
 from psd_perception.errors import PsdError
 from psd_perception.geometry.camera import Camera
 from psd_perception.geometry.normals import normal_transform, unit

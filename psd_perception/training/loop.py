@@ -12,7 +12,7 @@ from accelerate.utils import broadcast
 from timm.layers import set_fused_attn
 from torch.utils.data import DataLoader
 
-from psd_perception.data.sets.data_set import DataSet
+from psd_perception.datasets.data_set import DataSet
 from psd_perception.errors import PsdError
 from psd_perception.network.building import build_network
 from psd_perception.network.network import Network

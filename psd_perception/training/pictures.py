@@ -7,7 +7,7 @@ from torch import Tensor
 
 from psd_perception.network.network import Prediction
 from psd_perception.network.spec import UNKNOWN_LABEL
-from psd_perception.pipeline.overlay import draw_depth, draw_labels, draw_normals
+from psd_perception.outputs.overlay import draw_depth, draw_labels, draw_normals
 from psd_perception.training.batches import Batch
 
 

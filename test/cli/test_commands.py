@@ -8,11 +8,11 @@ import pytest
 from psd_perception.cli.main import main
 from psd_perception.evaluation.speed.agreement import disagreement, run_eagerly
 from psd_perception.geometry.camera import Camera
+from psd_perception.runtime.backends.engine_builder import build_engine
 from psd_perception.runtime.checkpoint import Checkpoint
-from psd_perception.runtime.engine_builder import build_engine
 from psd_perception.runtime.export import export_onnx
 from psd_perception.runtime.graph import InferenceGraph
-from psd_perception.runtime.program import network_program
+from psd_perception.runtime.graph_spec import network_graph_spec
 from psd_perception.runtime.selection import open_backend
 from support import texture, write_bag, write_calibration, write_image
 
@@ -102,7 +102,7 @@ def test_doctor_reports_backends_and_models(tmp_path, capsys):
 
 def test_export_builds_ahead_of_time(tiny_model, images, infer, monkeypatch):
     assert main(["export", "--model", str(tiny_model), "--backend", "cpu"]) == 0
-    monkeypatch.delattr("psd_perception.runtime.cpu.export_onnx")
+    monkeypatch.delattr("psd_perception.runtime.backends.cpu.export_onnx")
     assert infer(images, "--backend", "cpu") == 0
 
 
@@ -120,7 +120,7 @@ def test_an_int8_model_agrees_with_its_original_and_builds_in_tensorrt(tiny_mode
     calibrated, image = Checkpoint.open(tmp_path / "int8"), texture(64, 96, 5)
     expected = run_eagerly(InferenceGraph(Checkpoint.open(tiny_model), (64, 96)), image)
     assert max(disagreement(open_backend(calibrated, "cpu", "int8").run(image), expected).values()) < 0.05
-    graph = export_onnx(network_program(calibrated, (64, 96)), half=True)
+    graph = export_onnx(network_graph_spec(calibrated, (64, 96)), half=True)
     assert [node.op_type for node in onnx.load_from_string(graph).graph.node].count("QuantizeLinear") == 3 * 4 + 1
     assert build_engine(pytest.importorskip("tensorrt_rtx"), graph)
 

@@ -8,7 +8,7 @@ from rosbags.convert import convert
 from rosbags.highlevel import AnyReader
 
 from psd_perception.cli.main import main
-from psd_perception.pipeline.topics import TOPICS
+from psd_perception.outputs.topics import TOPICS
 from support import texture, write_bag, write_nyuv2, write_tum
 
 FLOOR = "--floor-plane=0,0,-1,0"

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from psd_perception.data.encodings import LAYOUTS, decode_message
 from psd_perception.data.images import decode_image
+from psd_perception.data.messages.encodings import LAYOUTS, decode_message
 from psd_perception.errors import PsdError
 from support import texture
 

@@ -2,8 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from psd_perception.data.sources.opening import open_source
-from psd_perception.data.sources.source import Unreadable
+from psd_perception.data.recordings.opening import open_source
+from psd_perception.data.recordings.source import Unreadable
 from psd_perception.errors import PsdError
 from psd_perception.geometry.camera import Camera
 from support import texture, write_bag, write_image

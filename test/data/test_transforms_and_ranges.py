@@ -5,10 +5,10 @@ import cv2
 import numpy as np
 import pytest
 
-from psd_perception.data.encodings import decode_depth_message
-from psd_perception.data.pairing import Nearest
-from psd_perception.data.ranges import range_points
-from psd_perception.data.transforms import TransformTree
+from psd_perception.data.messages.encodings import decode_depth_message
+from psd_perception.data.messages.ranges import range_points
+from psd_perception.data.recordings.pairing import Nearest
+from psd_perception.data.recordings.transforms import TransformTree
 from psd_perception.errors import PsdError
 
 SECOND, HALF = 10**9, np.sqrt(0.5)

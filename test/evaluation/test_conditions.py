@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from psd_perception.data.sets.nyuv2 import Nyuv2Folder
+from psd_perception.datasets.nyuv2 import Nyuv2Folder
 from psd_perception.errors import PsdError
 from psd_perception.evaluation.conditions import CONDITIONS, scored_samples
 from support import write_nyuv2

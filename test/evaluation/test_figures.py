@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from psd_perception.data.bag_writer import BagWriter
 from psd_perception.data.calibration import Calibration, Intrinsics
-from psd_perception.data.recording import Recording
-from psd_perception.data.sources.opening import open_source
-from psd_perception.data.truth import TruthReader
+from psd_perception.data.recordings.bag_writer import BagWriter
+from psd_perception.data.recordings.opening import open_source
+from psd_perception.data.recordings.recording import Recording
+from psd_perception.data.recordings.truth import TruthReader
 from psd_perception.errors import PsdError
 from psd_perception.evaluation.metrics import Confusion, depth_errors, normal_errors
 from psd_perception.evaluation.sequence import evaluate_sequence

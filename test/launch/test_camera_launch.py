@@ -21,7 +21,7 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from sensor_msgs_py import point_cloud2
 from vision_msgs.msg import LabelInfo
 
-from psd_perception.data.encodings import stamp_ns
+from psd_perception.data.messages.encodings import stamp_ns
 from ros_support import PATIENCE_SECONDS, Probe
 from support import MOTORCYCLE, photograph, write_calibration, write_image
 

@@ -16,7 +16,7 @@ from psd_perception.data.frame import Frame
 from psd_perception.errors import PsdError
 from psd_perception.files import write_atomically
 from psd_perception.geometry.camera import Camera
-from psd_perception.pipeline.topics import TOPICS
+from psd_perception.outputs.topics import TOPICS
 from psd_perception.ros.consumers import orb_slam3_settings, with_costmap_layer
 from psd_perception.ros.settings import PerceptionSettings
 from ros_support import PATIENCE_SECONDS

@@ -6,7 +6,7 @@ from psd_perception.data.frame import Frame
 from psd_perception.data.images import to_millimetres
 from psd_perception.errors import PsdError
 from psd_perception.geometry.camera import Camera
-from psd_perception.pipeline.overlay import draw_overlay
+from psd_perception.outputs.overlay import draw_overlay
 from psd_perception.pipeline.pipeline import Pipeline
 from psd_perception.pipeline.settings import PipelineSettings
 from support import ScriptedBackend, texture

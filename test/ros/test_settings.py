@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from psd_perception.pipeline.scene.topics import SCENE_TOPICS
-from psd_perception.pipeline.topics import TOPICS
+from psd_perception.outputs.scene_topics import SCENE_TOPICS
+from psd_perception.outputs.topics import TOPICS
 from psd_perception.ros.mailbox import Mailbox
 from psd_perception.ros.settings import PerceptionSettings, SourceSettings
 from psd_perception.ros.transport import CYCLONE_VARIABLE, OWN_SETTINGS, PROFILE_VARIABLE, dds_environment

@@ -13,12 +13,13 @@ import torch
 
 from psd_perception.errors import PsdError
 from psd_perception.evaluation.speed.agreement import disagreement, run_eagerly
-from psd_perception.runtime import cpu, selection
+from psd_perception.runtime import selection
+from psd_perception.runtime.backends import cpu
+from psd_perception.runtime.backends.engine_builder import build_engine
 from psd_perception.runtime.checkpoint import Checkpoint
-from psd_perception.runtime.engine_builder import build_engine
 from psd_perception.runtime.export import export_onnx
 from psd_perception.runtime.graph import InferenceGraph
-from psd_perception.runtime.program import network_program
+from psd_perception.runtime.graph_spec import network_graph_spec
 from support import ROOT, photograph
 
 SHAPE = Checkpoint.open("standard").spec.input_shapes[0]
@@ -47,7 +48,7 @@ def reference():
 
 @pytest.fixture(scope="module")
 def fp16_onnx():
-    return export_onnx(network_program(Checkpoint.open("standard").in_int8(False), SHAPE), half=True)
+    return export_onnx(network_graph_spec(Checkpoint.open("standard").in_int8(False), SHAPE), half=True)
 
 
 def test_cpu_agrees_at_every_input_shape(standard):
@@ -96,7 +97,7 @@ def test_tensorrt_builds_the_shipped_model(fp16_onnx, caplog):
 def test_ctrl_c_stops_an_engine_build(fp16_onnx, monkeypatch):
     trt = pytest.importorskip("tensorrt_rtx")
     monkeypatch.setattr(
-        "psd_perception.runtime.engine_builder.log.info", lambda *_: os.kill(os.getpid(), signal.SIGINT)
+        "psd_perception.runtime.backends.engine_builder.log.info", lambda *_: os.kill(os.getpid(), signal.SIGINT)
     )
     with pytest.raises(KeyboardInterrupt):
         build_engine(trt, fp16_onnx)

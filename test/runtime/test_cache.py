@@ -6,7 +6,7 @@ import pytest
 
 from psd_perception.runtime.cache import load_or_build
 from psd_perception.runtime.checkpoint import Checkpoint
-from psd_perception.runtime.program import network_program
+from psd_perception.runtime.graph_spec import network_graph_spec
 
 
 class Engines:
@@ -84,4 +84,4 @@ def test_a_large_cache_loses_the_engines_that_were_unused_longest_and_no_other_f
 def test_the_key_tells_weights_shapes_and_precisions_apart(tiny_model):
     tiny, standard = Checkpoint.open(tiny_model), Checkpoint.open("standard")
     graphs = [(tiny, (64, 96), False), (standard, (64, 96), False), (tiny, (96, 64), False), (tiny, (64, 96), True)]
-    assert len({str(network_program(model, shape).identity(half)) for model, shape, half in graphs}) == 4
+    assert len({str(network_graph_spec(model, shape).identity(half)) for model, shape, half in graphs}) == 4

@@ -9,9 +9,9 @@ from psd_perception.geometry.camera import Camera
 from psd_perception.network.scene.networks import SceneNetworks
 from psd_perception.network.spec import NetworkSpec
 from psd_perception.pipeline.estimate import Estimate
+from psd_perception.pipeline.input_mapping import make_input_mapping
 from psd_perception.pipeline.pipeline import Pipeline
 from psd_perception.pipeline.scene.reconstructor import Reconstructor
-from psd_perception.pipeline.view import make_view
 from psd_perception.runtime.scene_checkpoint import save_scene_checkpoint
 from psd_perception.training.scene.recipe import scene_recipe
 from support import TINY_SCENE, Scene
@@ -56,6 +56,8 @@ def look(pipeline):
         truth = Estimate(half, np.ones(depth.shape, bool), depth, np.zeros_like(depth), labels, normals, 2)
         image = np.uint8(128 + 90 * room.render(camera, pose)[3])
         found = pipeline.infer(Frame(image, camera))
-        return replace(found, estimate=truth, network_input=image, view=make_view(camera, SIZED, 384), warning=None)
+        return replace(
+            found, estimate=truth, network_input=image, view=make_input_mapping(camera, SIZED, 384), warning=None
+        )
 
     return perceive

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import trimesh
 
-from psd_perception.data.sets.nyuv2 import Nyuv2Folder
-from psd_perception.data.shapes.opening import open_shape_set
+from psd_perception.datasets.nyuv2 import Nyuv2Folder
+from psd_perception.datasets.shapes.opening import open_shape_set
 from psd_perception.errors import PsdError
 from psd_perception.evaluation.scenes import Precision
 from psd_perception.evaluation.shapes import chamfer, mean_shape

@@ -6,8 +6,8 @@ from psd_perception.geometry.mesh import sphere
 from psd_perception.network.scene.mesh import Template
 from psd_perception.network.scene.objects import Relation
 from psd_perception.pipeline.pipeline import Pipeline
+from psd_perception.runtime.backends.engine_builder import build_engine
 from psd_perception.runtime.checkpoint import Checkpoint
-from psd_perception.runtime.engine_builder import build_engine
 from psd_perception.runtime.export import export_onnx
 from psd_perception.runtime.scene_checkpoint import SceneCheckpoint
 from psd_perception.training.recipe import recipe_values

@@ -9,8 +9,8 @@ import trimesh
 
 from psd_perception.errors import PsdError
 from psd_perception.geometry.boxes import Box
+from psd_perception.outputs.scene_files import scene_files
 from psd_perception.pipeline.scene.detection import Rectangle
-from psd_perception.pipeline.scene.files import scene_files
 from psd_perception.pipeline.scene.reconstructor import Reconstructor
 from psd_perception.pipeline.scene.tracking import Tracker
 from psd_perception.pipeline.settings import PipelineSettings

@@ -60,7 +60,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(folder, tmp_path, monkeypatch
         if arguments[-1].step == 2:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("psd_perception.data.shapes.rendered.Rendered.views_each", 1)
+    monkeypatch.setattr("psd_perception.datasets.shapes.rendered.Rendered.views_each", 1)
     assert train(tmp_path / "whole") == 0
     save_state = loop.save_state
     monkeypatch.setattr(loop, "SAVE_EVERY_SECONDS", 0)

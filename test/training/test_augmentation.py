@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
-from psd_perception.data.sample import Sample
-from psd_perception.data.views import mirror, render
+from psd_perception.datasets.reprojection import mirror, render
+from psd_perception.datasets.sample import Sample
 from psd_perception.geometry.camera import Camera
 from psd_perception.geometry.normals import fit_normals
 from psd_perception.network.spec import NetworkSpec

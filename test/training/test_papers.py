@@ -6,14 +6,14 @@ import torch
 from sensor_msgs.msg import Image
 
 from psd_perception.cli.main import main
-from psd_perception.data.sets.nyuv2 import Nyuv2Folder
+from psd_perception.datasets.nyuv2 import Nyuv2Folder
 from psd_perception.evaluation.speed.agreement import disagreement, run_eagerly
 from psd_perception.network.building import build_network
+from psd_perception.runtime.backends.engine_builder import build_engine
 from psd_perception.runtime.checkpoint import Checkpoint
-from psd_perception.runtime.engine_builder import build_engine
 from psd_perception.runtime.export import export_onnx
 from psd_perception.runtime.graph import InferenceGraph, load_network
-from psd_perception.runtime.program import network_program
+from psd_perception.runtime.graph_spec import network_graph_spec
 from psd_perception.runtime.selection import open_backend
 from psd_perception.training.batches import Batches
 from psd_perception.training.losses import task_losses
@@ -60,7 +60,8 @@ def test_it_overfits_a_few_frames(model, data):
 def test_tensorrt_builds_it(model):
     trt = pytest.importorskip("tensorrt_rtx")
     assert (
-        len(build_engine(trt, export_onnx(network_program(model, (64, 96)), half=True))) > model.path.stat().st_size / 4
+        len(build_engine(trt, export_onnx(network_graph_spec(model, (64, 96)), half=True)))
+        > model.path.stat().st_size / 4
     )
 
 

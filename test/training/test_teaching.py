@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from psd_perception.data.sets.nyuv2 import Nyuv2Folder
+from psd_perception.datasets.nyuv2 import Nyuv2Folder
 from psd_perception.errors import PsdError
 from psd_perception.training.batches import Batches
 from psd_perception.training.recipe import Recipe, Teaching

@@ -8,7 +8,7 @@ import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from psd_perception.cli.main import main
-from psd_perception.data.sets.nyuv2 import Nyuv2Folder
+from psd_perception.datasets.nyuv2 import Nyuv2Folder
 from psd_perception.geometry.camera import Camera
 from psd_perception.network.building import build_network
 from psd_perception.runtime.checkpoint import Checkpoint

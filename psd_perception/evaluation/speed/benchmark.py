@@ -15,9 +15,9 @@ from torch import nn
 
 from psd_perception.data.frame import Frame
 from psd_perception.evaluation.speed.agreement import run_eagerly
+from psd_perception.evaluation.speed.baseline import prepare_baseline
 from psd_perception.evaluation.speed.literal_diffusion import LiteralDiffusion
 from psd_perception.evaluation.speed.peer import PEER_SHAPE, prepare_peer
-from psd_perception.evaluation.speed.rival import prepare_rival
 from psd_perception.evaluation.speed.startup import measure_startup
 from psd_perception.geometry.camera import Camera
 from psd_perception.network.diffusion import PatternStructureDiffusion
@@ -26,7 +26,7 @@ from psd_perception.runtime.backend import Backend
 from psd_perception.runtime.graph import InferenceGraph
 from psd_perception.runtime.int8 import quantise
 
-Rival = Callable[[], object]
+Baseline = Callable[[], object]
 Result = TypeVar("Result")
 
 REPORT_VERSION = 1
@@ -48,20 +48,20 @@ def _with_a_camera(frame: Frame) -> Frame:
     return replace(frame, camera=frame.camera or Camera.from_fov(width, height, NOMINAL_HFOV_DEG))
 
 
-def _with_other_diffusion(backend: Backend, image: np.ndarray, replacement: Callable[[Any], nn.Module]) -> Rival:
+def _with_other_diffusion(backend: Backend, image: np.ndarray, replacement: Callable[[Any], nn.Module]) -> Baseline:
     graph = InferenceGraph(backend.checkpoint, (image.shape[0], image.shape[1]), half=backend.name != "cpu")
     for stage in list(graph.modules()):
         if isinstance(getattr(stage, "diffusion", None), PatternStructureDiffusion):
             stage.diffusion = replacement(stage.diffusion).eval()
     quantise(graph.network, backend.checkpoint.input_peaks())
-    return prepare_rival(backend, graph, graph.output_names, image)
+    return prepare_baseline(backend, graph, graph.output_names, image)
 
 
-def _rivals(pipeline: Pipeline, frame: Frame, extras: Collection[str]) -> dict[str, Rival]:
+def _rivals(pipeline: Pipeline, frame: Frame, extras: Collection[str]) -> dict[str, Baseline]:
     backend, image = pipeline.backend, pipeline.infer(frame).network_input
     shape = (image.shape[0], image.shape[1])
     graph = InferenceGraph(backend.checkpoint, shape).to("cpu" if backend.name == "cpu" else "cuda")
-    rivals: dict[str, Rival] = {NETWORK: lambda: backend.run(image)}
+    rivals: dict[str, Baseline] = {NETWORK: lambda: backend.run(image)}
     if "diffusion" in extras and any(isinstance(module, PatternStructureDiffusion) for module in graph.modules()):
         log.info("preparing the network without diffusion, and with its literal form")
         rivals[NO_DIFFUSION] = _with_other_diffusion(backend, image, nn.Identity)
@@ -89,7 +89,7 @@ def benchmark(pipeline: Pipeline, frames: list[Frame], rounds: int, extras: Coll
     """`extras` are any of peer, small_peer, diffusion and startup."""
     frames = [_with_a_camera(frame) for frame in frames]
     backend, rivals = pipeline.backend, _rivals(pipeline, frames[0], extras)
-    network_camera, (height, width) = pipeline.infer(frames[0]).view.network_camera, frames[0].image.shape[:2]
+    network_camera, (height, width) = pipeline.infer(frames[0]).mapping.network_camera, frames[0].image.shape[:2]
     times: dict[str, list[float]] = defaultdict(list)
 
     def timed(name: str, work: Callable[..., Result], *arguments: object) -> Result:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from psd_perception.evaluation.speed.rival import prepare_rival
+from psd_perception.evaluation.speed.baseline import prepare_baseline
 from psd_perception.network.spec import Shape
 from psd_perception.runtime.backend import Backend
 from psd_perception.runtime.int8 import calibrate, quantise
@@ -45,4 +45,4 @@ def prepare_peer(backend: Backend, shape: Shape, image: np.ndarray) -> Callable[
     image = cv2.resize(image, (width, height))
     if backend.checkpoint.int8:
         quantise(peer, calibrate(peer, [image]))
-    return prepare_rival(backend, peer, ["depth"], image)
+    return prepare_baseline(backend, peer, ["depth"], image)

@@ -8,7 +8,7 @@ import numpy as np
 
 from psd_perception.geometry.camera import Camera
 from psd_perception.network.scene.spec import MOST_OBJECTS, Kind
-from psd_perception.pipeline.scene.survey import Survey
+from psd_perception.pipeline.scene.room_geometry import RoomGeometry
 
 LEAST_PIXELS = 10
 CELL_M = 0.06
@@ -31,7 +31,7 @@ class Rectangle:
 @dataclass(frozen=True)
 class Detection:
     kind: str
-    mask: np.ndarray  # of the survey
+    mask: np.ndarray  # of the geometry
     score: float | None = None  # a detector's
 
 
@@ -85,12 +85,12 @@ def _split(ground: np.ndarray, members: np.ndarray, kind: Kind) -> Iterator[np.n
         yield from _split(ground, members[parts == part], kind)
 
 
-def _pieces(survey: Survey, name: str, pixels: np.ndarray) -> Iterator[np.ndarray]:
+def _pieces(geometry: RoomGeometry, name: str, pixels: np.ndarray) -> Iterator[np.ndarray]:
     """Masks that divide these pixels among pieces of that kind."""
-    places = np.flatnonzero(pixels & survey.known & (survey.depth < FARTHEST_M))
+    places = np.flatnonzero(pixels & geometry.known & (geometry.depth < FARTHEST_M))
     if len(places) < LEAST_PIXELS:
         return
-    ground, kind = survey.points.reshape(-1, 3)[places, :2], survey.spec.kinds[name]
+    ground, kind = geometry.points.reshape(-1, 3)[places, :2], geometry.spec.kinds[name]
     groups = _groups(ground, GAP_SHARE * kind.longest)
     parts = [part for group in np.unique(groups) for part in _split(ground, np.flatnonzero(groups == group), kind)]
     for members in _joined(ground, parts, JOINED_SHARE * kind.usual_length):
@@ -99,25 +99,27 @@ def _pieces(survey: Survey, name: str, pixels: np.ndarray) -> Iterator[np.ndarra
         yield mask
 
 
-def from_labels(survey: Survey) -> list[Detection]:
+def from_labels(geometry: RoomGeometry) -> list[Detection]:
     found = [
-        Detection(kind, mask) for kind in survey.spec.kinds for mask in _pieces(survey, kind, survey.labelled((kind,)))
+        Detection(kind, mask)
+        for kind in geometry.spec.kinds
+        for mask in _pieces(geometry, kind, geometry.labelled((kind,)))
     ]
     return sorted(found, key=lambda each: -each.mask.sum())[:MOST_OBJECTS]
 
 
-def from_rectangles(survey: Survey, camera: Camera, rectangles: Sequence[Rectangle]) -> list[Detection]:
+def from_rectangles(geometry: RoomGeometry, camera: Camera, rectangles: Sequence[Rectangle]) -> list[Detection]:
     """`camera` took the frame. A rectangle of no known kind, or with no depth in it, is left out."""
-    pixels, found = camera.project(survey.camera.rays()), list[Detection]()
-    background = survey.floor | survey.walls | survey.labelled(survey.spec.ceiling_classes)
+    pixels, found = camera.project(geometry.camera.rays()), list[Detection]()
+    background = geometry.floor | geometry.walls | geometry.labelled(geometry.spec.ceiling_classes)
     for rectangle in sorted(rectangles, key=lambda each: -each.score):
-        if len(found) == MOST_OBJECTS or not (kind := survey.spec.kind_named(rectangle.name)):
+        if len(found) == MOST_OBJECTS or not (kind := geometry.spec.kind_named(rectangle.name)):
             continue
         inside = (2 * np.abs(pixels - rectangle.centre) <= rectangle.size).all(-1)
         # Where the labels disagree with the detector, the detector is believed.
-        for candidates in (survey.labelled((kind,)), ~background, survey.known):
+        for candidates in (geometry.labelled((kind,)), ~background, geometry.known):
             if (inside & candidates).sum() > inside.sum() / 8 and (
-                masks := list(_pieces(survey, kind, inside & candidates))
+                masks := list(_pieces(geometry, kind, inside & candidates))
             ):
                 found.append(Detection(kind, max(masks, key=np.sum), rectangle.score))
                 break

@@ -5,7 +5,7 @@ import numpy as np
 from psd_perception.geometry.boxes import Box, turn
 from psd_perception.geometry.tilt import heading_votes
 from psd_perception.pipeline.scene.detection import Detection
-from psd_perception.pipeline.scene.survey import Survey
+from psd_perception.pipeline.scene.room_geometry import RoomGeometry
 
 TRIM = 0.02
 ROOM_VOTE = 0.12  # furniture tends to line up with the walls
@@ -14,37 +14,37 @@ LEAST_SIZE_SHARE = np.array([0.9, 0.8, 0.75])  # of a kind's usual depth, width 
 THINNEST_M = 0.02
 
 
-def seen_box(survey: Survey, detection: Detection) -> Box:
-    vote = heading_votes(survey.normals[detection.mask]).mean() + ROOM_VOTE * np.exp(4j * survey.room.yaw)
-    box = Box.around(survey.points[detection.mask], np.angle(vote) / 4, TRIM)
+def seen_box(geometry: RoomGeometry, detection: Detection) -> Box:
+    vote = heading_votes(geometry.normals[detection.mask]).mean() + ROOM_VOTE * np.exp(4j * geometry.room.yaw)
+    box = Box.around(geometry.points[detection.mask], np.angle(vote) / 4, TRIM)
     return Box(box.centre, np.maximum(box.size, THINNEST_M), box.yaw)
 
 
-def _facing_front(survey: Survey, detection: Detection, seen: Box) -> Box:
-    kind, points = survey.spec.kinds[detection.kind], survey.points[detection.mask]
+def _facing_front(geometry: RoomGeometry, detection: Detection, seen: Box) -> Box:
+    kind, points = geometry.spec.kinds[detection.kind], geometry.points[detection.mask]
     heights = points[:, 2] - points[:, 2].mean()
     # A back is taller than a seat, so the points rise towards it.
     rise = (heights @ (points - seen.centre))[:2] / len(points) / (heights.std() + 0.02) / np.mean(kind.size[:2])
-    to_room, to_camera = ((place - seen.centre)[:2] for place in (survey.room.centre, 0))
+    to_room, to_camera = ((place - seen.centre)[:2] for place in (geometry.room.centre, 0))
     pull = sum(0.1 * way / (np.linalg.norm(way) + 0.3) for way in (to_room, to_camera)) - 3 * kind.backed * rise
 
     def misfit(box: Box) -> float:
         excess, front = np.log(box.size[:2] / kind.size[:2]), turn(box.yaw)[:, 0]
         # Too small is no surprise, when a part may be hidden.
         misshapen = np.where(excess > 0, excess, -0.15 * excess).sum()
-        behind, before = (survey.is_at_wall(box.centre + way * box.size[0] / 2, way) for way in (-front, front))
+        behind, before = (geometry.is_at_wall(box.centre + way * box.size[0] / 2, way) for way in (-front, front))
         return float(misshapen - pull @ front[:2] + WALL_VOTE * (before - behind))
 
     return min((seen.turned(quarters) for quarters in range(4)), key=misfit)
 
 
-def whole_box(survey: Survey, detection: Detection, seen: Box) -> Box:
+def whole_box(geometry: RoomGeometry, detection: Detection, seen: Box) -> Box:
     """Standing on the floor, and no smaller than most of its kind. It grows away from the camera."""
-    seen = _facing_front(survey, detection, seen)
-    (low, high), least = seen.limits, LEAST_SIZE_SHARE * survey.spec.kinds[detection.kind].size
+    seen = _facing_front(geometry, detection, seen)
+    (low, high), least = seen.limits, LEAST_SIZE_SHARE * geometry.spec.kinds[detection.kind].size
     missing = np.maximum(least - seen.size, 0)
     beyond = 0.5 + 0.5 * np.clip(1.5 * (low + high) / 2 / max(float(np.linalg.norm(seen.centre[:2])), 0.1), -1, 1)
     low, high = low - (1 - beyond) * missing, high + beyond * missing
-    low[2] = survey.room.limits[0, 2]
+    low[2] = geometry.room.limits[0, 2]
     high[2] = max(seen.limits[1, 2], low[2] + least[2])
     return Box.spanning(low, high, seen.yaw)

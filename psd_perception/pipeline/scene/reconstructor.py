@@ -15,11 +15,11 @@ from psd_perception.geometry.tilt import camera_from_level, up_from_angles
 from psd_perception.network.scene.spec import SPHERE_SUBDIVISIONS
 from psd_perception.pipeline.blas import one_blas_thread
 from psd_perception.pipeline.perception import Perception
-from psd_perception.pipeline.scene import cues
+from psd_perception.pipeline.scene import network_inputs
 from psd_perception.pipeline.scene.detection import Detection, Rectangle, from_labels, from_rectangles
 from psd_perception.pipeline.scene.fitting import seen_box, whole_box
+from psd_perception.pipeline.scene.room_geometry import RoomGeometry
 from psd_perception.pipeline.scene.scene import Scene, SceneObject
-from psd_perception.pipeline.scene.survey import Survey
 from psd_perception.runtime.backend import Backend
 from psd_perception.runtime.batching import Outputs
 from psd_perception.runtime.scene_checkpoint import SceneCheckpoint
@@ -69,29 +69,31 @@ class Reconstructor:
             raise PsdError("a scene needs the encoder's features; open the pipeline with features=True")
         if not camera:
             raise PsdError("a scene needs the camera's intrinsics")
-        if found.warning or not (survey := Survey.of_perception(found, self.spec)):
+        if found.warning or not (geometry := RoomGeometry.of_perception(found, self.spec)):
             raise PsdError(f"the scene is unknown: {found.warning or 'next to no depth is known'}")
-        detections = from_labels(survey) if rectangles is None else from_rectangles(survey, camera, rectangles)
+        detections = from_labels(geometry) if rectangles is None else from_rectangles(geometry, camera, rectangles)
         inputs = []
         for detection in detections:
-            seen = seen_box(survey, detection)
-            inputs.append(cues.object_inputs(survey, features, detection, seen, whole_box(survey, detection, seen)))
-        placed = self._place(cues.room_inputs(survey, features), inputs)
+            seen = seen_box(geometry, detection)
+            inputs.append(
+                network_inputs.object_inputs(geometry, features, detection, seen, whole_box(geometry, detection, seen))
+            )
+        placed = self._place(network_inputs.room_inputs(geometry, features), inputs)
 
-        up = up_from_angles(*placed["tilt"]) if survey.given_up is None else survey.given_up
+        up = up_from_angles(*placed["tilt"]) if geometry.given_up is None else geometry.given_up
         level_from_camera, candidates = camera_from_level(up).T, []
         for detection, read, values, score in zip(detections, inputs, placed["boxes"], placed["scores"], strict=False):
             box = replace(Box.from_array(values), centre=rigid.apply(level_from_camera, values[:3].astype(float)))
             score = score if detection.score is None else detection.score
             candidates.append(_Candidate(detection, read["appearance"], box, float(score)))
         kept = _distinct(candidates) if rectangles is None else candidates
-        room, boxes = survey.furnish(Box.from_array(placed["room"]), [each.box for each in kept])
+        room, boxes = geometry.furnish(Box.from_array(placed["room"]), [each.box for each in kept])
 
         objects = []
         for number, (each, box) in enumerate(zip(kept, boxes, strict=True), 1):
             kind, mesh = each.detection.kind, None
             if meshes:
-                unit = self.shape(kind, each.appearance, cues.object_volume(survey, each.detection, box))
+                unit = self.shape(kind, each.appearance, network_inputs.object_volume(geometry, each.detection, box))
                 mesh = Mesh(unit.vertices * box.size, unit.faces)
             objects.append(SceneObject(number, kind, self.spec.labels((kind,))[0], each.score, box, mesh))
         return Scene(up, room, tuple(objects))
@@ -99,11 +101,13 @@ class Reconstructor:
     def shape(self, kind: str, appearance: np.ndarray, volume: np.ndarray, cut: bool = True) -> Mesh:
         """In the unit box."""
         with self._running:
-            shaped = self._checked(self._run_mesh(appearance[None], cues.one_hot(self.spec, kind)[None], volume[None]))
+            shaped = self._checked(
+                self._run_mesh(appearance[None], network_inputs.one_hot(self.spec, kind)[None], volume[None])
+            )
         mesh, kept = Mesh(shaped["vertices"], self._faces), shaped["kept_faces"] > 0
         return mesh.only(kept) if cut and kept.mean() > LEAST_KEPT_SHARE else mesh
 
-    def _place(self, room: cues.Inputs, objects: list[cues.Inputs]) -> Outputs:
+    def _place(self, room: network_inputs.Inputs, objects: list[network_inputs.Inputs]) -> Outputs:
         inputs = self._placing.examples()
         for name, values in room.items():
             inputs[name][0] = values

@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from tqdm import tqdm
 
-from psd_perception.data.sets.data_set import DataSet
-from psd_perception.data.shapes.shape_set import ShapeSet
+from psd_perception.datasets.data_set import DataSet
+from psd_perception.datasets.shapes.shape_set import ShapeSet
 from psd_perception.errors import PsdError
 from psd_perception.network.scene.mesh import Shapes, Template
 from psd_perception.network.scene.networks import SceneNetworks

@@ -5,19 +5,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from psd_perception.data.frame import Frame
-from psd_perception.data.sample import Sample
-from psd_perception.data.sets.data_set import DataSet
-from psd_perception.data.views import render
+from psd_perception.datasets.data_set import DataSet
+from psd_perception.datasets.derived_boxes import derive, true_survey
+from psd_perception.datasets.reprojection import render
+from psd_perception.datasets.sample import Sample
 from psd_perception.geometry import rigid
 from psd_perception.geometry.boxes import Box
 from psd_perception.geometry.tilt import angles_from_up
 from psd_perception.network.scene.spec import SceneSpec
 from psd_perception.pipeline.pipeline import Pipeline
-from psd_perception.pipeline.scene import cues
-from psd_perception.pipeline.scene.derivation import derive, true_survey
+from psd_perception.pipeline.scene import network_inputs
 from psd_perception.pipeline.scene.detection import from_labels
 from psd_perception.pipeline.scene.fitting import seen_box, whole_box
-from psd_perception.pipeline.scene.survey import Survey
+from psd_perception.pipeline.scene.room_geometry import RoomGeometry
 from psd_perception.training.augment import augment
 from psd_perception.training.recipe import Augmentation
 
@@ -29,11 +29,13 @@ POINTS_KEPT = 48
 GOOD_IOU = 0.4
 
 
-def _objects(survey: Survey, features: np.ndarray, truth: Survey, boxes: list[tuple[str, Box]]) -> list[Example]:
+def _objects(
+    geometry: RoomGeometry, features: np.ndarray, truth: RoomGeometry, boxes: list[tuple[str, Box]]
+) -> list[Example]:
     examples, claimed = [], set[int]()
-    for detection in from_labels(survey):  # the largest first
-        seen = seen_box(survey, detection)
-        guess, points = whole_box(survey, detection, seen), truth.points[detection.mask & truth.known]
+    for detection in from_labels(geometry):  # the largest first
+        seen = seen_box(geometry, detection)
+        guess, points = whole_box(geometry, detection, seen), truth.points[detection.mask & truth.known]
         held = [points[(np.abs(box.in_unit(points)) < 0.6).all(1) & (kind == detection.kind)] for kind, box in boxes]
         best = max(range(len(held)), key=lambda index: len(held[index]), default=-1)
         boxed = best >= 0 and len(held[best]) > len(points) / 2
@@ -47,27 +49,27 @@ def _objects(survey: Survey, features: np.ndarray, truth: Survey, boxes: list[tu
             "true_box": box.as_array(),
             "true_centre": rigid.apply(truth.camera_from_level, box.centre),
             "true_points": np.zeros((POINTS_KEPT, 3)) if surface is None else surface,
-            "kind": cues.one_hot(survey.spec, detection.kind),
-            "volume": (127 * cues.object_volume(survey, detection, guess)).astype(np.int8),
+            "kind": network_inputs.one_hot(geometry.spec, detection.kind),
+            "volume": (127 * network_inputs.object_volume(geometry, detection, guess)).astype(np.int8),
         }
-        examples.append(cues.object_inputs(survey, features, detection, seen, guess) | target)
+        examples.append(network_inputs.object_inputs(geometry, features, detection, seen, guess) | target)
     return examples
 
 
 def _view_example(
-    pipeline: Pipeline, view: Sample, whole: Survey, room: Box | None, boxes: list[tuple[str, Box]]
+    pipeline: Pipeline, view: Sample, whole: RoomGeometry, room: Box | None, boxes: list[tuple[str, Box]]
 ) -> RoomExample | None:
     """The room and the boxes are in the level frame of `whole`, the stored frame that the view was made from."""
     found = pipeline.infer(Frame(view.image, view.camera))
-    survey = Survey.of_perception(found, whole.spec)
+    geometry = RoomGeometry.of_perception(found, whole.spec)
     truth = true_survey(render(view, found.estimate.camera, np.eye(3), truth_stride=1), whole.spec, pipeline.spec)
-    if not (survey and truth) or found.features is None:
+    if not (geometry and truth) or found.features is None:
         return None
     to_view = np.linalg.inv(view.original_from_camera @ truth.camera_from_level) @ whole.camera_from_level
     moved, room = [(kind, box.moved(to_view)) for kind, box in boxes], room.moved(to_view) if room else truth.room
-    layout = np.array([*angles_from_up(truth.up), *room.facing_nearest(survey.room.yaw).as_array()])
-    room_example = cues.room_inputs(survey, found.features) | {"true_layout": layout}
-    return room_example, _objects(survey, found.features, truth, moved)
+    layout = np.array([*angles_from_up(truth.up), *room.facing_nearest(geometry.room.yaw).as_array()])
+    room_example = network_inputs.room_inputs(geometry, found.features) | {"true_layout": layout}
+    return room_example, _objects(geometry, found.features, truth, moved)
 
 
 def room_examples(

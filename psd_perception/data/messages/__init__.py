@@ -1,0 +1,1 @@
+"""The layouts and encodings of ROS messages, without ROS."""

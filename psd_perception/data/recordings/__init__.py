@@ -1,0 +1,1 @@
+"""Bags, videos and folders, with their calibration, TF and true depth."""

@@ -1,0 +1,33 @@
+"""Tells the kinds of source apart."""
+
+from pathlib import Path
+
+from psd_perception.data.images import IMAGE_SUFFIXES
+from psd_perception.data.recordings.folder import FolderSource
+from psd_perception.data.recordings.source import Source
+from psd_perception.data.recordings.tum import TumSource
+from psd_perception.data.recordings.video import VideoSource
+from psd_perception.errors import PsdError
+
+BAG_SUFFIXES = (".bag", ".mcap", ".db3")
+
+
+def open_source(location: str, topic: str = "", info_topic: str = "", size: tuple[int, int] | None = None) -> Source:
+    """Opens an image, a folder, a video, a bag, or a camera by its device or number.
+
+    The topics are for a bag, and `size` is the width and height to ask a camera for.
+    """
+    path = Path(location).expanduser()
+    if location.isdecimal() and not path.exists():
+        path = Path(f"/dev/video{location}")
+    if not path.exists():
+        raise PsdError(f"{path} does not exist")
+    if (path / "metadata.yaml").is_file() or path.suffix.lower() in BAG_SUFFIXES:
+        from psd_perception.data.recordings.bag import BagSource  # slow to import
+
+        return BagSource(path, topic, info_topic)
+    if (path / "rgb.txt").is_file():
+        return TumSource(path)
+    if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
+        return FolderSource(path)
+    return VideoSource(path, size)

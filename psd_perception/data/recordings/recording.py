@@ -1,0 +1,105 @@
+"""A source's images as the pipeline takes them: with their camera, the floor, and measured ranges."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from psd_perception.data.calibration import Intrinsics
+from psd_perception.data.frame import Frame
+from psd_perception.data.messages.ranges import oldest_usable_seconds, range_points
+from psd_perception.data.recordings.pairing import Nearest
+from psd_perception.data.recordings.source import Capture, Source, Unreadable
+from psd_perception.data.recordings.transforms import TransformTree
+from psd_perception.data.recordings.tum import WORLD_FRAME
+from psd_perception.errors import PsdError, naming
+from psd_perception.geometry import rigid
+from psd_perception.geometry.camera import Camera
+from psd_perception.geometry.floor import Floor
+from psd_perception.geometry.tilt import camera_from_level
+
+FLOOR_FRAME = "floor"
+UNTIMED_PERIOD_NS = 10**8  # images without times count as ten a second
+
+
+@dataclass(frozen=True)
+class Shot:
+    frame: Frame
+    stamp_ns: int  # also when the frame stands alone, and has none
+    frame_id: str
+
+
+@dataclass
+class Recording:
+    source: Source
+    intrinsics: Intrinsics
+    sequence: bool
+    base_frame: str = ""
+    base_height: float = 0.0
+    floor_plane: tuple[float, ...] | None = None  # a, b, c, d: ax + by + cz = d in the world, with (a, b, c) down
+    range_topic: str = ""
+    frame_id: str = ""  # in place of the images' own
+
+    @cached_property
+    def transforms(self) -> TransformTree:
+        tree = self.source.transforms()
+        if self.floor_plane:
+            length = float(np.linalg.norm(self.floor_plane[:3]))
+            if not length > 0:
+                raise PsdError("the floor plane's normal is zero")
+            up = -np.array(self.floor_plane[:3]) / length
+            world_from_floor = camera_from_level(up)
+            world_from_floor[:3, 3] = -up * self.floor_plane[3] / length
+            tree.add(WORLD_FRAME, FLOOR_FRAME, rigid.to_pose(world_from_floor))
+        return tree
+
+    def transform(self, target: str, source: str, stamp_ns: int) -> np.ndarray | None:
+        """target_from_source, or None in a gap. Frames that are never connected are an error."""
+        tree = self.transforms
+        if tree.chain(target)[-1] != tree.chain(source)[-1]:
+            known = ", ".join(sorted(tree.frames)) or "none"
+            raise PsdError(f"no transform connects '{source}' to '{target}' (the recording's frames: {known})")
+        return tree.lookup(target, source, stamp_ns)
+
+    def __iter__(self) -> Iterator[Shot | Unreadable]:
+        ranges = Nearest(self.source.messages(self.range_topic) if self.range_topic else ())
+        for number, capture in enumerate(self.source, 1):
+            if isinstance(capture, Unreadable):
+                yield capture
+                continue
+            stamp_ns, frame_id = capture.stamp_ns or number * UNTIMED_PERIOD_NS, self.frame_id or capture.frame_id
+            floor, points = self._floor(frame_id, stamp_ns), self._ranges(ranges, frame_id, stamp_ns)
+            try:
+                camera = self._camera(capture)
+            except PsdError as error:
+                yield Unreadable(str(error))
+                continue
+            frame = Frame(capture.image, camera, stamp_ns if self.sequence else 0, capture.name, floor, points)
+            yield Shot(frame, stamp_ns, frame_id)
+
+    def frames(self, most: int, spread: bool) -> Iterator[Frame]:
+        """The first few, or as many `spread` over the whole recording. One that is unreadable is an error."""
+        spacing = max(1, (self.source.count or 0) // most) if spread else 1
+        for shot in itertools.islice(self, 0, most * spacing, spacing):
+            if isinstance(shot, Unreadable):
+                raise PsdError(shot.cause)
+            yield shot.frame
+
+    def _camera(self, capture: Capture) -> Camera | None:
+        with naming(capture.name):
+            height, width = capture.image.shape[:2]
+            return self.intrinsics.camera(width, height, capture.calibration, self.source.topic)
+
+    def _floor(self, frame_id: str, stamp_ns: int) -> Floor | None:
+        base_frame = FLOOR_FRAME if self.floor_plane else self.base_frame
+        base_from_camera = self.transform(base_frame, frame_id, stamp_ns) if base_frame else None
+        return None if base_from_camera is None else Floor.from_transform(base_from_camera, self.base_height)
+
+    def _ranges(self, ranges: Nearest, frame_id: str, stamp_ns: int) -> np.ndarray | None:
+        seconds_apart, message = ranges.to(stamp_ns) or (0, None)
+        if message is None or seconds_apart > oldest_usable_seconds(message):
+            return None
+        camera_from_sensor = self.transform(frame_id, message.header.frame_id, stamp_ns)
+        return None if camera_from_sensor is None else rigid.apply(camera_from_sensor, range_points(message))

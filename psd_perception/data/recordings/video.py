@@ -1,0 +1,51 @@
+"""Video files and V4L2 cameras."""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+
+from psd_perception.data.images import check_size
+from psd_perception.data.recordings.source import Capture, Source, Unreadable
+from psd_perception.errors import PsdError, naming
+
+# A container's frame count is often an estimate from its duration.
+COMPLETE_SHARE = 0.9
+START_NS = 10**9  # a stamp of zero would mean "no time"
+
+
+class VideoSource(Source):
+    def __init__(self, path: Path, size: tuple[int, int] | None = None) -> None:
+        """`size` is the width and height to ask a camera for."""
+        self._path, self._size, self.live = path, size, path.is_char_device()
+        video = self._open()
+        self.count = None if self.live else max(int(video.get(cv2.CAP_PROP_FRAME_COUNT)), 0) or None
+        video.release()
+
+    def _open(self) -> cv2.VideoCapture:
+        video = cv2.VideoCapture(str(self._path.resolve()), cv2.CAP_V4L2 if self.live else cv2.CAP_FFMPEG)
+        with naming(self._path):
+            if not video.isOpened():
+                raise PsdError("not a camera, or in use" if self.live else "not a readable image, video or bag")
+            if self.live and self._size:
+                video.set(cv2.CAP_PROP_FRAME_WIDTH, self._size[0])
+                video.set(cv2.CAP_PROP_FRAME_HEIGHT, self._size[1])
+            check_size(int(video.get(cv2.CAP_PROP_FRAME_WIDTH)), int(video.get(cv2.CAP_PROP_FRAME_HEIGHT)))
+        return video
+
+    def __iter__(self) -> Iterator[Capture | Unreadable]:
+        video = self._open()
+        try:
+            for index in itertools.count():
+                found, image = video.read()
+                if not found:
+                    break
+                stamp_ns = None if self.live else START_NS + int(video.get(cv2.CAP_PROP_POS_MSEC) * 1e6)
+                yield Capture(f"{self._path.stem}_{index:06d}", cv2.cvtColor(image, cv2.COLOR_BGR2RGB), stamp_ns)
+        finally:
+            video.release()
+        if self.live:
+            yield Unreadable(f"{self._path} stopped sending frames")
+        elif index == 0 or index < COMPLETE_SHARE * (self.count or 0):
+            yield Unreadable(f"{self._path} ends after {index} of its {self.count or 0} frames")

@@ -1,1 +1,0 @@
-"""Data sets: frames with ground truth, to train on and to score with."""

@@ -1,0 +1,1 @@
+"""Results as topics, pictures, files and bags."""

@@ -1,0 +1,1 @@
+"""The depth's metric scale, and its stability from frame to frame."""

@@ -1,0 +1,92 @@
+"""The `cpu` backend: OpenVINO, in BF16 where the processor has it and FP32 elsewhere."""
+
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from psd_perception.errors import PsdError
+from psd_perception.runtime.backend import Backend
+from psd_perception.runtime.batching import Outputs, Runner
+from psd_perception.runtime.cache import load_or_build
+from psd_perception.runtime.export import export_onnx
+from psd_perception.runtime.graph_spec import GraphSpec
+
+
+def import_openvino() -> Any:
+    """Imports OpenVINO without the usage event that it would send, and without touching its settings."""
+    # It falls back to a stub when its telemetry package cannot be imported.
+    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+    try:
+        return importlib.import_module("openvino")
+    except ImportError as error:
+        raise PsdError(f"OpenVINO is missing ({error}); pip install openvino") from error
+
+
+@cache
+def _core() -> Any:
+    return import_openvino().Core()
+
+
+def _settings(precise: bool = False) -> dict[str, object]:
+    has_bf16 = "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return {
+        "INFERENCE_PRECISION_HINT": "bf16" if has_bf16 and not precise else "f32",
+        "PERFORMANCE_HINT": "LATENCY",
+        # Pinned threads cannot step aside for the rest of the robot's software.
+        "ENABLE_CPU_PINNING": False,
+    }
+
+
+def _runtime() -> str:
+    version, processor = import_openvino().__version__, _core().get_property("CPU", "FULL_DEVICE_NAME")
+    precision = str(_settings()["INFERENCE_PRECISION_HINT"]).upper()
+    return f"OpenVINO {version.split('-')[0]}, {precision}, on {processor.strip()}"
+
+
+def compile_onnx(onnx: bytes, precise: bool = False) -> Any:
+    return _core().compile_model(_core().read_model(onnx), "CPU", _settings(precise))
+
+
+def make_runner(compiled: Any, names: Sequence[str]) -> Runner:
+    request = compiled.create_infer_request()
+
+    def run(*inputs: np.ndarray) -> Outputs:
+        results = request.infer(inputs)
+        return {name: results[name] for name in names}
+
+    return run
+
+
+class CpuBackend(Backend):
+    name = "cpu"
+    reloads_quickly = True
+
+    @staticmethod
+    def probe() -> str:
+        return f"{_runtime()} ({len(os.sched_getaffinity(0))} threads)"
+
+    @staticmethod
+    def prefers_int8() -> bool:
+        # Without VNNI the products' sums can saturate.
+        return "_vnni" in Path("/proc/cpuinfo").read_text()
+
+    def _load(self, program: GraphSpec) -> Runner:
+        def build() -> bytes:
+            engine = io.BytesIO()
+            compile_onnx(export_onnx(program, simplify=False), program.precise).export_model(engine)
+            return engine.getvalue()
+
+        def load(engine: bytes) -> Any:
+            return _core().import_model(io.BytesIO(engine), "CPU", _settings(program.precise))
+
+        key = program.identity(half=False) | {"runtime": _runtime()}
+        run = make_runner(load_or_build(f"{program.name}-{self.name}", key, build, load), program.outputs)
+        run(*program.examples().values())  # the first run allocates, and is several times slower
+        return run

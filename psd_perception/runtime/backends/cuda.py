@@ -1,0 +1,26 @@
+"""The `cuda` backend: torch in half precision, under a CUDA graph."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+
+from psd_perception.runtime.backend import Backend
+from psd_perception.runtime.backends.gpu import GraphRunner, describe_gpu
+from psd_perception.runtime.batching import Runner
+from psd_perception.runtime.graph_spec import GraphSpec
+
+
+class CudaBackend(Backend):
+    name, takes_batches = "cuda", True
+
+    @staticmethod
+    def probe() -> str:
+        return f"torch {torch.__version__}, FP16, on {describe_gpu()}"
+
+    @staticmethod
+    def runner(module: torch.nn.Module, examples: Iterable[np.ndarray]) -> Runner:
+        return GraphRunner(examples, module.cuda())
+
+    def _load(self, program: GraphSpec) -> Runner:
+        return self.runner(program.module(half=True), program.examples().values())

@@ -1,0 +1,1 @@
+"""Rendered rooms with exact ground truth. Neither the node nor the pipeline imports this."""

@@ -9,7 +9,7 @@ from PIL import Image
 from psd_perception.data.calibration import Calibration, Intrinsics
 from psd_perception.data.recordings.opening import open_source
 from psd_perception.data.recordings.recording import Recording
-from psd_perception.data.sets import recorded
+from psd_perception.datasets import recorded
 from psd_perception.datasets.nyuv2 import KINECT
 from psd_perception.datasets.opening import open_data_set
 from psd_perception.errors import PsdError

@@ -22,9 +22,15 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=["psd_perception*"], exclude=["psd_perception.ros"]),
     package_data={
-        "psd_perception": ["py.typed", "models/*.safetensors", "models/scene/*.safetensors", "evaluation/*.html"]
+        "psd_perception": [
+            "py.typed",
+            "models/*.safetensors",
+            "models/scene/*.safetensors",
+            "evaluation/*.html",
+            "simulation/*.yaml",
+        ]
     },
     install_requires=requirements("runtime"),
-    extras_require={group: requirements(group) for group in ("train", "bench", "eval", "slam")},
+    extras_require={group: requirements(group) for group in ("train", "bench", "eval", "slam", "render")},
     entry_points={"console_scripts": ["psd = psd_perception.cli.main:main"]},
 )

@@ -221,8 +221,8 @@ class ScriptedBackend(Backend):
     def probe():
         return "a script"
 
-    def _load(self, program):
-        shape = program.arguments["shape"]
+    def _load(self, graph):
+        shape = graph.arguments["shape"]
 
         def run(images):
             half, quarter = (shape[0] // 2, shape[1] // 2), (shape[0] // 4, shape[1] // 4)

@@ -48,9 +48,9 @@ def _write_graphs(checkpoint: "Checkpoint", scene: tuple["GraphSpec", ...], opti
     checkpoint = checkpoint.in_int8(options.precision == "int8")
     kind = options.floats + "-int8" * checkpoint.int8
     networks = [network_graph_spec(checkpoint, shape, bool(scene)) for shape in checkpoint.spec.input_shapes]
-    for program in (*networks, *scene):
-        path = _free(options.onnx / f"{program.name}-{'fp32' if program.precise else kind}.onnx", options)
-        write_atomically(path, export_onnx(program, half=options.floats == "fp16"))
+    for graph in (*networks, *scene):
+        path = _free(options.onnx / f"{graph.name}-{'fp32' if graph.precise else kind}.onnx", options)
+        write_atomically(path, export_onnx(graph, half=options.floats == "fp16"))
         print(f"wrote {path}")
 
 
@@ -79,7 +79,7 @@ def run(options: argparse.Namespace) -> int:
 
     checkpoint, scene = Checkpoint.open(options.model), tuple["GraphSpec", ...]()
     if options.scene or options.scene_model:
-        scene = SceneCheckpoint.open_for(checkpoint, options.scene_model).programs()
+        scene = SceneCheckpoint.open_for(checkpoint, options.scene_model).graphs()
     if options.onnx:
         _write_graphs(checkpoint, scene, options)
     elif options.int8:
@@ -87,7 +87,7 @@ def run(options: argparse.Namespace) -> int:
     else:
         backend = open_backend(checkpoint, options.backend, options.precision, bool(scene))
         backend.prepare(*checkpoint.spec.input_shapes)
-        for program in scene:
-            backend.load(program)
+        for graph in scene:
+            backend.load(graph)
         print(f"{options.model} is ready on backend {backend.name}; engines are kept in {cache_folder()}")
     return 0

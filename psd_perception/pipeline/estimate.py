@@ -11,7 +11,7 @@ from psd_perception.geometry.camera import Camera
 from psd_perception.geometry.normals import normal_transform, unit
 from psd_perception.network.spec import UNKNOWN_LABEL, NetworkSpec
 from psd_perception.pipeline.input_mapping import InputMapping
-from psd_perception.runtime.batching import Outputs
+from psd_perception.runtime.batching import OutputArrays
 
 GRAZING_COSINE = 0.03
 # The tangent of the angle between a ray and a surface's normal, past which the surface is taken for
@@ -56,7 +56,7 @@ class Estimate:
     floor_label: int | None
 
     @classmethod
-    def from_outputs(cls, outputs: Outputs, mapping: InputMapping, spec: NetworkSpec) -> "Estimate":
+    def from_outputs(cls, outputs: OutputArrays, mapping: InputMapping, spec: NetworkSpec) -> "Estimate":
         seen_by = mapping.network_camera
         camera = seen_by.resized(seen_by.width // 2, seen_by.height // 2)
         unknown = np.full((camera.height, camera.width), np.nan, np.float32)

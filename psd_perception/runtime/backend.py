@@ -7,7 +7,7 @@ import numpy as np
 
 from psd_perception.errors import PsdError
 from psd_perception.network.spec import Shape
-from psd_perception.runtime.batching import Batcher, Outputs, Runner
+from psd_perception.runtime.batching import Batcher, OutputArrays, Runner
 from psd_perception.runtime.checkpoint import Checkpoint
 from psd_perception.runtime.graph_spec import GraphSpec, network_graph_spec
 from psd_perception.runtime.memory import return_freed_memory
@@ -42,10 +42,10 @@ class Backend(ABC):
         self._frees_shapes = False
         return self._runners[shape]
 
-    def load(self, program: GraphSpec) -> Runner:
+    def load(self, graph: GraphSpec) -> Runner:
         """Makes any graph ready to run here. One thread at a time may call the result."""
         try:
-            return self._load(program)
+            return self._load(graph)
         except RuntimeError as error:
             raise PsdError(str(error)) from error
 
@@ -63,9 +63,9 @@ class Backend(ABC):
         return f"{self.name}: {self.probe()}" + (", encoder in INT8" if self.checkpoint.int8 else "")
 
     @abstractmethod
-    def _load(self, program: GraphSpec) -> Runner: ...
+    def _load(self, graph: GraphSpec) -> Runner: ...
 
-    def run(self, image: np.ndarray) -> Outputs:
+    def run(self, image: np.ndarray) -> OutputArrays:
         """Runs on H x W x 3 RGB bytes of one of the model's input shapes. Each camera's thread may call it.
 
         Returns those of these that the model has, in arrays that are the caller's to keep:

@@ -8,8 +8,8 @@ import numpy as np
 
 from psd_perception.network.spec import Shape
 
-Outputs = dict[str, np.ndarray]
-Runner = Callable[..., Outputs]
+OutputArrays = dict[str, np.ndarray]
+Runner = Callable[..., OutputArrays]
 """From a graph's inputs, in order, to its outputs, in arrays that are the caller's to keep."""
 
 
@@ -18,11 +18,11 @@ class Batcher:
 
     def __init__(self, runner_for: Callable[[Shape], Runner], batch: int) -> None:
         self._runner_for, self._batch = runner_for, batch
-        self._waiting: list[tuple[np.ndarray, Future[Outputs]]] = []
+        self._waiting: list[tuple[np.ndarray, Future[OutputArrays]]] = []
         self._listing, self._running = threading.Lock(), threading.Lock()
 
-    def run(self, image: np.ndarray) -> Outputs:
-        result: Future[Outputs] = Future()
+    def run(self, image: np.ndarray) -> OutputArrays:
+        result: Future[OutputArrays] = Future()
         with self._listing:
             self._waiting.append((image, result))
         while not result.done():

@@ -14,14 +14,14 @@ from psd_perception.runtime.graph_spec import GraphSpec
 ERROR_LINES_SHOWN = 12
 
 
-def export_onnx(program: GraphSpec, half: bool = False, simplify: bool = True) -> bytes:
+def export_onnx(graph: GraphSpec, half: bool = False, simplify: bool = True) -> bytes:
     """Exports in a child process, which takes torch's gigabyte of memory with it when it ends.
 
     TensorRT needs `simplify`. It doubles the time, and OpenVINO does the same by itself.
     """
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "graph.onnx")
-        job = {"program": asdict(program), "out": str(out), "half": half, "simplify": simplify}
+        job = {"graph": asdict(graph), "out": str(out), "half": half, "simplify": simplify}
         search_path = os.pathsep.join(map(os.path.abspath, sys.path))
         child = subprocess.run(
             [sys.executable, "-m", "psd_perception.runtime.onnx_writer", json.dumps(job)],
@@ -32,5 +32,5 @@ def export_onnx(program: GraphSpec, half: bool = False, simplify: bool = True) -
         )
         if child.returncode:
             cause = "\n".join(child.stderr.splitlines()[-ERROR_LINES_SHOWN:])
-            raise PsdError(f"the ONNX export of {program.model} failed with status {child.returncode}: {cause}")
+            raise PsdError(f"the ONNX export of {graph.model} failed with status {child.returncode}: {cause}")
         return out.read_bytes()

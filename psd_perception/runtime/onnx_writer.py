@@ -37,8 +37,8 @@ def write_graph(
         gc.enable()
 
 
-def main(program: dict[str, Any], out: str, half: bool, simplify: bool) -> None:
-    described = GraphSpec(**program)
+def main(graph: dict[str, Any], out: str, half: bool, simplify: bool) -> None:
+    described = GraphSpec(**graph)
     write_graph(described.module(half), described.examples(), described.outputs, Path(out), simplify)
 
 

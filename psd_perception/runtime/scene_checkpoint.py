@@ -48,7 +48,7 @@ class SceneCheckpoint(WeightsFile):
                 f"for this one: psd train config/recipes/scene.yaml --set model={model.path}"
             )
 
-    def programs(self) -> tuple[GraphSpec, GraphSpec]:
+    def graphs(self) -> tuple[GraphSpec, GraphSpec]:
         """The layout and object networks together, and the mesh network."""
         appearance = (REGIONS, self.spec.feature_channels)
         placing = {"room_appearance": appearance, "room_cues": (ROOM_CUES,), "room_guess": (9,)}
@@ -56,11 +56,11 @@ class SceneCheckpoint(WeightsFile):
         placing |= {name: (MOST_OBJECTS, *shape) for name, shape in each.items()}
         mesh = {"appearance": appearance, "kind": (len(self.spec.kinds),), "volume": VOLUME_SHAPE}
         return (
-            self._program("placing", placing, ["tilt", "room", "boxes", "scores"]),
-            self._program("mesh", mesh, ["vertices", "kept_faces"]),
+            self._graph("placing", placing, ["tilt", "room", "boxes", "scores"]),
+            self._graph("mesh", mesh, ["vertices", "kept_faces"]),
         )
 
-    def _program(self, part: str, shapes: dict[str, Any], outputs: list[str]) -> GraphSpec:
+    def _graph(self, part: str, shapes: dict[str, Any], outputs: list[str]) -> GraphSpec:
         return GraphSpec(
             f"{self.path.stem}-{part}",
             str(self.path),

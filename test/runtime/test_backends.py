@@ -61,7 +61,7 @@ def test_the_first_image_frees_the_other_shapes_and_they_come_back_when_needed(s
     usual, other, *_ = backend.checkpoint.spec.input_shapes
     backend.prepare(other)
     load = backend.load
-    monkeypatch.setattr(backend, "load", lambda program: loaded.append(program.arguments["shape"]) or load(program))
+    monkeypatch.setattr(backend, "load", lambda graph: loaded.append(graph.arguments["shape"]) or load(graph))
     for shape in (other, usual, other, usual):
         assert backend.run(image_of(shape))["depth"].shape == (shape[0] // 2, shape[1] // 2)
     assert loaded == [usual]

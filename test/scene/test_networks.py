@@ -68,12 +68,12 @@ def test_the_shipped_graphs_agree_with_torch(tiny_model, part, backend):
         pytest.skip("needs an NVIDIA GPU")
     if backend == "tensorrt":
         pytest.importorskip("tensorrt")
-    program, rng = SceneCheckpoint.open().programs()[part], np.random.default_rng(0)
-    inputs = [rng.uniform(0.2, 1, shape).astype(np.float32) for shape, _ in program.inputs.values()]
+    graph, rng = SceneCheckpoint.open().graphs()[part], np.random.default_rng(0)
+    inputs = [rng.uniform(0.2, 1, shape).astype(np.float32) for shape, _ in graph.inputs.values()]
     if part == 0:
         inputs[-1] = inputs[-1].round()
-    outputs = Pipeline.open(tiny_model, backend).backend.load(program)(*inputs)
-    for name, expected in program.module(half=False)(*map(torch.from_numpy, inputs)).items():
+    outputs = Pipeline.open(tiny_model, backend).backend.load(graph)(*inputs)
+    for name, expected in graph.module(half=False)(*map(torch.from_numpy, inputs)).items():
         # A logit at the threshold may fall either way.
         assert np.isclose(outputs[name], expected, atol=2e-3).mean() > 0.99, name
 
@@ -81,4 +81,4 @@ def test_the_shipped_graphs_agree_with_torch(tiny_model, part, backend):
 @pytest.mark.parametrize("part", [0, 1], ids=["placing", "mesh"])
 def test_tensorrt_builds_them(part):
     trt = pytest.importorskip("tensorrt_rtx")
-    assert len(build_engine(trt, export_onnx(SceneCheckpoint.open().programs()[part], half=True))) > 100_000
+    assert len(build_engine(trt, export_onnx(SceneCheckpoint.open().graphs()[part], half=True))) > 100_000

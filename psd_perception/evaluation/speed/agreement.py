@@ -6,16 +6,16 @@ import numpy as np
 import torch
 
 from psd_perception.geometry.normals import unit
-from psd_perception.runtime.batching import Outputs
+from psd_perception.runtime.batching import OutputArrays
 from psd_perception.runtime.graph import InferenceGraph
 
 
-def run_eagerly(graph: InferenceGraph, image: np.ndarray) -> Outputs:
+def run_eagerly(graph: InferenceGraph, image: np.ndarray) -> OutputArrays:
     outputs = graph(torch.from_numpy(image[None]).to(graph.network.mean.device))
     return {name: output[0].cpu().numpy() for name, output in outputs.items()}
 
 
-def disagreement(outputs: Outputs, expected: Outputs) -> dict[str, float]:
+def disagreement(outputs: OutputArrays, expected: OutputArrays) -> dict[str, float]:
     """For each task: depth's mean relative difference, the share of other labels, and the normals' angle in radians."""
     measures: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
         "depth": lambda a, b: np.abs(a / b - 1),

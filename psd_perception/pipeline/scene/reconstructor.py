@@ -21,7 +21,7 @@ from psd_perception.pipeline.scene.fitting import seen_box, whole_box
 from psd_perception.pipeline.scene.room_geometry import RoomGeometry
 from psd_perception.pipeline.scene.scene import Scene, SceneObject
 from psd_perception.runtime.backend import Backend
-from psd_perception.runtime.batching import Outputs
+from psd_perception.runtime.batching import OutputArrays
 from psd_perception.runtime.scene_checkpoint import SceneCheckpoint
 
 LEAST_SCORE = 0.15
@@ -53,7 +53,7 @@ class Reconstructor:
     def __init__(self, backend: Backend, checkpoint: SceneCheckpoint) -> None:
         """`checkpoint` is from `SceneCheckpoint.open_for` the backend's model."""
         self.spec, self._running = checkpoint.spec, threading.Lock()
-        self._placing, mesh = checkpoint.programs()
+        self._placing, mesh = checkpoint.graphs()
         self._run_placing, self._run_mesh = backend.load(self._placing), backend.load(mesh)
         self._faces = sphere(SPHERE_SUBDIVISIONS).faces
 
@@ -107,7 +107,7 @@ class Reconstructor:
         mesh, kept = Mesh(shaped["vertices"], self._faces), shaped["kept_faces"] > 0
         return mesh.only(kept) if cut and kept.mean() > LEAST_KEPT_SHARE else mesh
 
-    def _place(self, room: network_inputs.Inputs, objects: list[network_inputs.Inputs]) -> Outputs:
+    def _place(self, room: network_inputs.Inputs, objects: list[network_inputs.Inputs]) -> OutputArrays:
         inputs = self._placing.examples()
         for name, values in room.items():
             inputs[name][0] = values
@@ -118,7 +118,7 @@ class Reconstructor:
             return self._checked(self._run_placing(*inputs.values()))
 
     @staticmethod
-    def _checked(batch: Outputs) -> Outputs:
+    def _checked(batch: OutputArrays) -> OutputArrays:
         if not all(np.isfinite(output).all() for output in batch.values()):
             raise PsdError("a scene network returned NaN or infinite values")
         return {name: output[0] for name, output in batch.items()}

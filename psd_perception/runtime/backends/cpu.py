@@ -13,7 +13,7 @@ import numpy as np
 
 from psd_perception.errors import PsdError
 from psd_perception.runtime.backend import Backend
-from psd_perception.runtime.batching import Outputs, Runner
+from psd_perception.runtime.batching import OutputArrays, Runner
 from psd_perception.runtime.cache import load_or_build
 from psd_perception.runtime.export import export_onnx
 from psd_perception.runtime.graph_spec import GraphSpec
@@ -57,7 +57,7 @@ def compile_onnx(onnx: bytes, precise: bool = False) -> Any:
 def make_runner(compiled: Any, names: Sequence[str]) -> Runner:
     request = compiled.create_infer_request()
 
-    def run(*inputs: np.ndarray) -> Outputs:
+    def run(*inputs: np.ndarray) -> OutputArrays:
         results = request.infer(inputs)
         return {name: results[name] for name in names}
 
@@ -77,16 +77,16 @@ class CpuBackend(Backend):
         # Without VNNI the products' sums can saturate.
         return "_vnni" in Path("/proc/cpuinfo").read_text()
 
-    def _load(self, program: GraphSpec) -> Runner:
+    def _load(self, graph: GraphSpec) -> Runner:
         def build() -> bytes:
             engine = io.BytesIO()
-            compile_onnx(export_onnx(program, simplify=False), program.precise).export_model(engine)
+            compile_onnx(export_onnx(graph, simplify=False), graph.precise).export_model(engine)
             return engine.getvalue()
 
         def load(engine: bytes) -> Any:
-            return _core().import_model(io.BytesIO(engine), "CPU", _settings(program.precise))
+            return _core().import_model(io.BytesIO(engine), "CPU", _settings(graph.precise))
 
-        key = program.identity(half=False) | {"runtime": _runtime()}
-        run = make_runner(load_or_build(f"{program.name}-{self.name}", key, build, load), program.outputs)
-        run(*program.examples().values())  # the first run allocates, and is several times slower
+        key = graph.identity(half=False) | {"runtime": _runtime()}
+        run = make_runner(load_or_build(f"{graph.name}-{self.name}", key, build, load), graph.outputs)
+        run(*graph.examples().values())  # the first run allocates, and is several times slower
         return run

@@ -22,5 +22,5 @@ class CudaBackend(Backend):
     def runner(module: torch.nn.Module, examples: Iterable[np.ndarray]) -> Runner:
         return GraphRunner(examples, module.cuda())
 
-    def _load(self, program: GraphSpec) -> Runner:
-        return self.runner(program.module(half=True), program.examples().values())
+    def _load(self, graph: GraphSpec) -> Runner:
+        return self.runner(graph.module(half=True), graph.examples().values())

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from psd_perception.errors import PsdError
-from psd_perception.runtime.batching import Outputs
+from psd_perception.runtime.batching import OutputArrays
 
 WARM_UP_RUNS = 3
 
@@ -43,7 +43,7 @@ class GraphRunner:
             self._outputs = compute(*self._inputs)
         self._host_outputs = {name: output.cpu().pin_memory() for name, output in self._outputs.items()}
 
-    def __call__(self, *inputs: np.ndarray) -> Outputs:
+    def __call__(self, *inputs: np.ndarray) -> OutputArrays:
         with torch.cuda.stream(self._stream):
             for values, on_host, on_device in zip(inputs, self._host_inputs, self._inputs, strict=True):
                 np.copyto(on_host.numpy(), values)

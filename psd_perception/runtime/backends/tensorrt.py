@@ -74,11 +74,11 @@ class TensorRtBackend(Backend):
     def probe() -> str:
         return f"TensorRT {import_tensorrt().__version__}, FP16, on {describe_gpu()}"
 
-    def _load(self, program: GraphSpec) -> Runner:
-        trt, key = import_tensorrt(), program.identity(half=True) | {"runtime": self.probe()}
+    def _load(self, graph: GraphSpec) -> Runner:
+        trt, key = import_tensorrt(), graph.identity(half=True) | {"runtime": self.probe()}
 
         def build() -> bytes:
-            return build_engine(trt, export_onnx(program, half=True))
+            return build_engine(trt, export_onnx(graph, half=True))
 
-        engine = load_or_build(f"{program.name}-{self.name}", key, build, partial(load_engine, trt))
-        return GraphRunner(program.examples().values(), bind(trt, engine, list(program.inputs)))
+        engine = load_or_build(f"{graph.name}-{self.name}", key, build, partial(load_engine, trt))
+        return GraphRunner(graph.examples().values(), bind(trt, engine, list(graph.inputs)))

@@ -38,12 +38,17 @@ def input_mapping_of(frame: Frame, spec: NetworkSpec, max_width: int) -> InputMa
 
 
 class Pipeline:
-    """Frames whose stamps follow one another form a sequence. A frame without a stamp stands alone."""
+    """Frames whose stamps follow one another form a sequence. A frame without a stamp stands alone.
+
+    `infer` remembers nothing, and `refine` alone keeps the sequence's state. So one thread may infer the next frame
+    while another refines this one.
+    """
 
     def __init__(self, backend: Backend, settings: PipelineSettings | None = None) -> None:
-        self.backend, self.spec, self.settings = backend, backend.checkpoint.spec, settings or PipelineSettings()
-        self._landmarks, self._stabiliser, self._scale_filter = Landmarks(), Stabiliser(), ScaleFilter()
-        self._previous_ns = 0
+        self.backend = backend
+        self.spec = backend.checkpoint.spec
+        self.settings = settings or PipelineSettings()
+        self.reset()
 
     @classmethod
     def open(
@@ -58,12 +63,18 @@ class Pipeline:
         parsed = PipelineSettings.parse(settings, "settings")
         return cls(open_backend(Checkpoint.open(model), backend, precision, features), parsed)
 
+    def reset(self) -> None:
+        """Forgets the frames so far and the scale that they gave, so that the next frame starts a new sequence."""
+        self._previous_ns = 0
+        self._scale_filter = ScaleFilter()
+        self._lose_track()
+
     def run(self, frame: Frame) -> Perception:
         return self.refine(self.infer(frame))
 
-    def infer(self, frame: Frame) -> Perception:
-        """What the network makes of this image alone."""
-        settings = self.settings
+    def infer(self, frame: Frame, settings: PipelineSettings | None = None) -> Perception:
+        """What the network makes of this image alone. `settings` replace the pipeline's own for this frame."""
+        settings = settings or self.settings
         mapping = input_mapping_of(frame, self.spec, settings.max_width)
         network_input = mapping.to_network(frame.image)
         outputs = self.backend.run(network_input)
@@ -76,40 +87,60 @@ class Pipeline:
     @one_blas_thread()
     def refine(self, inferred: Perception) -> Perception:
         """Corrects the scale from what the robot knows, and steadies the result with the frames before."""
-        frame, estimate, warning = inferred.frame, inferred.estimate, inferred.warning
-        seconds = self._advance_to(frame.stamp_ns)
-        anchor = None if warning else self._anchor(inferred)
-        if anchor:
-            estimate = replace(estimate, depth=estimate.depth * np.exp(anchor.local))
-        if not (self.settings.stabilise and frame.stamp_ns) or warning:
-            self._forget()
-            scale = Scale() if warning else self._scale_filter.update(anchor, None, seconds)
-            return replace(inferred, estimate=estimate.scaled(scale.factor), scale=scale)
-        scale = Scale()
-        if "depth" in inferred.tasks:
-            mapped = self._landmarks.track(inferred.network_input, inferred.mapping.network_camera, estimate, seconds)
-            scale = self._scale_filter.update(anchor, mapped, seconds)
-            self._landmarks.settle(math.log(scale.factor))
-        estimate, factor = self._stabiliser.steady(inferred.network_input, estimate, scale.factor, seconds)
-        return replace(inferred, estimate=estimate, scale=replace(scale, factor=factor))
+        seconds = self._advance_to(inferred)
+        anchor = _find_anchor(inferred)
+        corrected = _correct_locally(inferred, anchor)
+        scale = self._estimate_scale(corrected, anchor, seconds)
+        return self._scale_and_stabilise(corrected, scale, seconds)
 
-    def _forget(self) -> None:
-        self._landmarks, self._stabiliser = Landmarks(), Stabiliser()
-
-    def _advance_to(self, stamp_ns: int) -> float:
-        """The time since the last frame. Forgets what a jump in time has made meaningless."""
-        seconds = (stamp_ns - self._previous_ns) / 1e9
+    def _advance_to(self, found: Perception) -> float:
+        """The time since the last frame. Forgets what a break in the sequence has made meaningless."""
+        seconds = (found.frame.stamp_ns - self._previous_ns) / 1e9
         if seconds <= 0 or not self._previous_ns:
-            self._scale_filter = ScaleFilter()
-        if not 0 < seconds < LONGEST_GAP_SECONDS or not self._previous_ns:
-            self._forget()
-        self._previous_ns = stamp_ns
+            self.reset()
+        elif seconds >= LONGEST_GAP_SECONDS or not _is_tracked(found):
+            self._lose_track()
+        self._previous_ns = found.frame.stamp_ns
         return max(seconds, 0.0)
 
-    def _anchor(self, inferred: Perception) -> Anchor | None:
-        frame, estimate, floor = inferred.frame, inferred.estimate, inferred.floor
-        if not frame.camera:
-            return None
-        if frame.ranges is not None and (anchor := range_anchor(estimate, frame.ranges)):
-            return anchor
-        return floor_anchor(estimate, floor) if floor and self.settings.floor_scale else None
+    def _lose_track(self) -> None:
+        self._landmarks = Landmarks()
+        self._stabiliser = Stabiliser()
+
+    def _estimate_scale(self, found: Perception, anchor: Anchor | None, seconds: float) -> Scale:
+        """Weighs the anchor against the scale at which this frame agrees with the landmarks of the last ones."""
+        if found.warning or "depth" not in found.tasks:
+            return Scale()
+        if not _is_tracked(found):
+            return self._scale_filter.update(anchor, None, seconds)
+        mapped = self._landmarks.track(found.network_input, found.mapping.network_camera, found.estimate, seconds)
+        scale = self._scale_filter.update(anchor, mapped, seconds)
+        self._landmarks.settle(math.log(scale.factor))
+        return scale
+
+    def _scale_and_stabilise(self, found: Perception, scale: Scale, seconds: float) -> Perception:
+        if not _is_tracked(found):
+            return replace(found, estimate=found.estimate.scaled(scale.factor), scale=scale)
+        estimate, eased_factor = self._stabiliser.steady(found.network_input, found.estimate, scale.factor, seconds)
+        return replace(found, estimate=estimate, scale=replace(scale, factor=eased_factor))
+
+
+def _is_tracked(found: Perception) -> bool:
+    """Whether this frame is compared with its neighbours in the sequence."""
+    return bool(found.settings.stabilise and found.frame.stamp_ns and not found.warning)
+
+
+def _find_anchor(found: Perception) -> Anchor | None:
+    """Measured ranges if enough of them are in view, and else the floor."""
+    if found.warning or not found.frame.camera:
+        return None
+    if found.frame.ranges is not None and (anchor := range_anchor(found.estimate, found.frame.ranges)):
+        return anchor
+    return floor_anchor(found.estimate, found.floor) if found.floor and found.settings.floor_scale else None
+
+
+def _correct_locally(found: Perception, anchor: Anchor | None) -> Perception:
+    """Takes out the part of the anchor's error that holds only near where it was measured."""
+    if not anchor:
+        return found
+    return replace(found, estimate=replace(found.estimate, depth=found.estimate.depth * np.exp(anchor.local)))

@@ -8,6 +8,7 @@ from psd_perception.errors import PsdError
 from psd_perception.geometry.camera import Camera
 from psd_perception.outputs.overlay import draw_overlay
 from psd_perception.pipeline.pipeline import Pipeline
+from psd_perception.pipeline.scale.filter import Scale
 from psd_perception.pipeline.settings import PipelineSettings
 from support import ScriptedBackend, texture
 
@@ -117,3 +118,17 @@ def test_millimetres_never_wrap_round():
 def test_a_camera_of_another_size_is_refused():
     with pytest.raises(PsdError, match="camera is 1920x1080, but the image is 640x480"):
         Frame(VGA.image, CAMERAS["16:9"])
+
+
+def test_settings_given_with_a_frame_hold_through_refine_and_for_that_frame_only(robot):
+    frame = robot.look(scale=1.3, after=None).frame
+    mounted = PipelineSettings(camera_height=1, camera_pitch=0.25)
+    assert robot.pipeline.refine(robot.pipeline.infer(frame, mounted)).scale.source == "floor"
+    assert robot.pipeline.run(frame).scale.source == "network"
+
+
+def test_reset_forgets_the_scale(robot):
+    robot.look(scale=1.3, floor=True)
+    assert robot.look(scale=1.3).scale.source == "held"
+    robot.pipeline.reset()
+    assert robot.look(scale=1.3).scale == Scale(1.0, "network")

@@ -7,7 +7,7 @@ import numpy as np
 
 from psd_perception.geometry import rigid
 from psd_perception.geometry.floor import Floor
-from psd_perception.pipeline.estimate import Estimate, unit_depth_points
+from psd_perception.pipeline.estimate import Estimate
 from psd_perception.pipeline.settings import PipelineSettings
 
 BEARING_STEP = math.radians(1)
@@ -92,11 +92,3 @@ class Surroundings:
         ranges[doubts < 0.85 * np.minimum(returns, range_max)] = np.nan
         ranges[returns < range_min] = -np.inf
         return Scan(float(first * BEARING_STEP), ranges.astype(np.float32), range_min, range_max)
-
-
-def blind_range(estimate: Estimate, floor: Floor, height: float) -> float:
-    """How near, straight ahead, a thing of this height passes under the bottom of the image."""
-    column = estimate.camera.width // 2
-    rays = unit_depth_points(estimate.camera)[estimate.visible[:, column], column]
-    descents = -(rays @ floor.up) / np.maximum(bearings_and_ranges(rays, floor)[1], 1e-6)
-    return max(floor.camera_height - height, 0) / descents.max() if descents.max(initial=0) > 0 else math.inf

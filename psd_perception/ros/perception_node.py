@@ -12,7 +12,7 @@ from rclpy.lifecycle import LifecycleNode
 from psd_perception.data.messages.building import Messages
 from psd_perception.errors import PsdError
 from psd_perception.network.spec import NetworkSpec
-from psd_perception.pipeline.navigation import blind_range
+from psd_perception.pipeline.blind_range import blind_range
 from psd_perception.pipeline.perception import Perception
 from psd_perception.pipeline.pipeline import Pipeline
 from psd_perception.pipeline.scene.reconstructor import Reconstructor

@@ -6,7 +6,6 @@ import pytest
 
 from psd_perception.errors import PsdError
 from psd_perception.geometry import rigid
-from psd_perception.pipeline.navigation import blind_range
 from psd_perception.pipeline.settings import PipelineSettings
 from support import Scene
 
@@ -89,13 +88,6 @@ def test_a_blind_camera_clears_nothing(robot):
     found = replace(robot.look(floor=True), warning="the image is black")
     assert np.isnan(found.scan.ranges).all()
     assert len(found.obstacles) == 0
-
-
-def test_the_blind_range_is_where_a_low_thing_leaves_the_image(robot):
-    found = robot.look(floor=True)
-    assert blind_range(found.estimate, found.floor, 0.1) == pytest.approx(
-        0.9 / np.tan(0.25 + np.arctan(143 / 312)), rel=0.01
-    )
 
 
 def test_without_a_pose_there_is_no_scan(robot):

@@ -14,6 +14,7 @@
     autostart: true
     more_cameras: ""
     max_rate: 0.0
+    frozen_timeout: 1.0
     max_width: 1920
     depth_encoding: 32FC1
     cloud_stride: 2

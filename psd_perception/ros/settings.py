@@ -57,6 +57,11 @@ class PerceptionSettings(PipelineSettings, CameraSettings):
     autostart: bool = Field(True, description="Configure and activate the node without a lifecycle manager.")
     more_cameras: str = Field("", description="NAME=TOPIC,... Further cameras that share the model, each under NAME/.")
     max_rate: float = Field(0.0, ge=0, description="The most frames to process in a second. 0: no limit.")
+    frozen_timeout: float = Field(
+        1.0,
+        ge=0,
+        description="A picture that repeats, bit for bit, for this many seconds is a frozen camera. 0: never.",
+    )
     range_scan_topic: str = Field("", description="A LaserScan of true ranges, to correct the depth's scale from.")
     range_cloud_topic: str = Field("", description="A PointCloud2 of true points, such as landmarks, for the same.")
     scene: bool = Field(False, description="Also publish the room and its furniture in 3D.")
@@ -91,7 +96,9 @@ class PerceptionSettings(PipelineSettings, CameraSettings):
         return topic.removesuffix(COMPRESSED_SUFFIX) + COMPRESSED_SUFFIX if self.compressed else topic
 
 
-CHANGEABLE_WHILE_RUNNING = frozenset({"max_rate", "scene_rate", "frame_id", *PipelineSettings.model_fields}) - {
+CHANGEABLE_WHILE_RUNNING = frozenset(
+    {"max_rate", "frozen_timeout", "scene_rate", "frame_id", *PipelineSettings.model_fields}
+) - {
     "base_frame",
     "base_height",
 }

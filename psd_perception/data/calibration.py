@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from psd_perception.data.messages.topics import is_rectified_topic
-from psd_perception.errors import PsdError, naming
+from psd_perception.errors import PsdError, as_path, naming
 from psd_perception.geometry.camera import COEFFICIENT_COUNTS, Camera
 from psd_perception.settings import read_yaml
 
@@ -25,6 +25,7 @@ class Calibration:
     d: tuple[float, ...] = ()
     binning: tuple[int, int] = (0, 0)
     region: tuple[int, int, int, int] = (0, 0, 0, 0)  # x, y, width, height
+    cropped: bool = False  # K is of an image that was already cut off-centre; only a file can say so
 
     @classmethod
     def from_message(cls, info: Any) -> "Calibration":
@@ -34,9 +35,9 @@ class Calibration:
         return cls(info.width, info.height, k, p, info.distortion_model, d, (info.binning_x, info.binning_y), region)
 
     @classmethod
-    def read(cls, path: Path) -> "Calibration":
+    def read(cls, path: str | Path) -> "Calibration":
         """Reads the YAML file that camera_calibration writes, and checks that it is usable."""
-        document = read_yaml(path)
+        document = read_yaml(as_path(path))
 
         def numbers(name: str, count: int | None = None) -> tuple[float, ...]:
             try:
@@ -54,16 +55,20 @@ class Calibration:
                 raise PsdError("a ROS calibration file has numbers for image_width and image_height") from error
             k, p = numbers("camera_matrix", 9), numbers("projection_matrix", 12)
             lens = str(document.get("distortion_model") or "")
-            calibration = cls(width, height, k, p, lens, numbers("distortion_coefficients"))
+            calibration = cls(
+                width, height, k, p, lens, numbers("distortion_coefficients"), cropped=document.get("cropped") is True
+            )
             calibration.camera(width, height)
         return calibration
 
     def camera(self, width: int, height: int, rectified: bool = False) -> Camera:
         """The camera of an image of this size. Raises PsdError rather than guess its focal length."""
         sensor = self._sensor(self.width or width, self.height or height, rectified)
-        x, y, region_width, region_height = self.region
-        if region_width and region_height:
-            sensor = replace(sensor, width=region_width, height=region_height, cx=sensor.cx - x, cy=sensor.cy - y)
+        sensor = replace(sensor, cropped=self.cropped)
+        sensor.check_principal_point()
+        x, y, *size = self.region
+        if all(size) and size != [sensor.width, sensor.height]:
+            sensor = replace(sensor, width=size[0], height=size[1], cx=sensor.cx - x, cy=sensor.cy - y, cropped=True)
         binned = (sensor.width // max(self.binning[0], 1), sensor.height // max(self.binning[1], 1))
         stretch = width * binned[1] / max(height * binned[0], 1)
         if abs(stretch - 1) > ASPECT_TOLERANCE:

@@ -1,26 +1,38 @@
 """One image from a camera."""
 
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
-from psd_perception.errors import PsdError
+from psd_perception.errors import PsdError, check_type
 from psd_perception.geometry.camera import Camera
 from psd_perception.geometry.floor import Floor
 
 
 @dataclass(frozen=True)
 class Frame:
+    """An image, and what is known of the camera that took it."""
+
     image: np.ndarray  # height x width x 3 RGB bytes
     camera: Camera | None = None  # without one there is no depth
     stamp_ns: int = 0  # 0: not part of a sequence
     name: str = ""
-    floor: Floor | None = None
+    floor: Floor | None = None  # gives the scale, obstacles and the scan, and tells which way up the image is
     ranges: np.ndarray | None = None  # N x 3 measured points, in the optical frame
 
     def __post_init__(self) -> None:
+        check_type(self.image, np.ndarray, "a Frame's image is a NumPy array, such as read_image returns")
+        check_type(self.camera, Camera | None, "a Frame's camera is a Camera(width, height, fx, fy, cx, cy)")
+        check_type(self.stamp_ns, Real, "a Frame's stamp_ns is a number of nanoseconds")
+        check_type(self.floor, Floor | None, "a Frame's floor is a Floor(up, camera_height)")
+        check_type(self.ranges, np.ndarray | None, "a Frame's ranges are a NumPy array")
+        if self.ranges is not None and self.ranges.shape[1:] != (3,):
+            raise PsdError(f"a Frame's ranges are N x 3 points, not {self.ranges.shape}")
         if self.image.dtype != np.uint8 or self.image.shape[2:] != (3,) or not self.image.size:
             raise PsdError(f"an image is height x width x 3 of uint8, not {self.image.shape} of {self.image.dtype}")
         height, width = self.image.shape[:2]
         if self.camera and (self.camera.width, self.camera.height) != (width, height):
             raise PsdError(f"the camera is {self.camera.width}x{self.camera.height}, but the image is {width}x{height}")
+        if self.camera:
+            self.camera.check_principal_point()

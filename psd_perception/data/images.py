@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from psd_perception.errors import PsdError, naming
+from psd_perception.errors import PsdError, as_path, naming
 
 MAX_PIXELS = 8192 * 4352  # an 8K frame
 FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
@@ -65,9 +65,11 @@ def decode_image(content: bytes | np.ndarray) -> np.ndarray:
     return cv2.cvtColor(to_bytes(_decode(content, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)), cv2.COLOR_BGR2RGB)
 
 
-def read_image(path: Path) -> np.ndarray:
-    with naming(path):
-        return decode_image(path.read_bytes())
+def read_image(path: str | Path) -> np.ndarray:
+    """Height x width x 3 RGB bytes, turned upright as any EXIF data says."""
+    file = as_path(path)
+    with naming(file):
+        return decode_image(file.read_bytes())
 
 
 def decode_map(content: bytes | np.ndarray) -> np.ndarray:

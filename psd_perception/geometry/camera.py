@@ -11,10 +11,14 @@ from psd_perception.errors import PsdError
 COEFFICIENT_COUNTS = {"plumb_bob": (5,), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
 INVERSION_TOLERANCE_PIXELS = 0.5
 RAY_GRID_CELLS = 160
+# As a share of the image. Real lenses stay within 0.1, and a K for 1280x720 on a 1920x1080 image is 0.24 off.
+FARTHEST_PRINCIPAL_POINT = 0.2
 
 
 @dataclass(frozen=True)
 class Camera:
+    """Intrinsics in pixels, as in sensor_msgs/CameraInfo: fx, fy, cx and cy from K, `lens` and `distortion` from D."""
+
     width: int
     height: int
     fx: float
@@ -23,8 +27,21 @@ class Camera:
     cy: float
     lens: str = "plumb_bob"
     distortion: tuple[float, ...] = (0.0,) * 5
+    cropped: bool = False  # the image is a part of the sensor's, so its principal point may be anywhere
 
     def __post_init__(self) -> None:
+        try:
+            # A camera is a key of caches, so NumPy's arrays and a calibration file's lists become plain values.
+            plain = {
+                "width": round(self.width),
+                "height": round(self.height),
+                "distortion": tuple(map(float, np.ravel(self.distortion))),
+                **{name: float(getattr(self, name)) for name in ("fx", "fy", "cx", "cy")},
+            }
+        except (TypeError, ValueError, OverflowError) as error:
+            raise PsdError("a Camera takes a number for each of width, height, fx, fy, cx and cy") from error
+        for name, value in plain.items():
+            object.__setattr__(self, name, value)
         if not all(map(math.isfinite, (self.fx, self.fy, self.cx, self.cy, *self.distortion))):
             raise PsdError("the calibration holds NaN or infinite values")
         if min(self.width, self.height, self.fx, self.fy) <= 0:
@@ -53,6 +70,16 @@ class Camera:
     def is_distorted(self) -> bool:
         # An equidistant lens is no pinhole even when its coefficients are zero.
         return self.lens == "equidistant" or any(self.distortion)
+
+    def check_principal_point(self) -> None:
+        """One far from the middle gives away a K for another image size, whose focal lengths are as far out."""
+        offset = math.hypot((self.cx + 0.5) / self.width - 0.5, (self.cy + 0.5) / self.height - 0.5)
+        if offset > FARTHEST_PRINCIPAL_POINT and not self.cropped:
+            raise PsdError(
+                f"the calibration's principal point ({self.cx:.0f}, {self.cy:.0f}) is far from the middle of its "
+                f"{self.width}x{self.height} image, so it was made for another size; calibrate at the size in use, "
+                "or set `cropped` in the calibration if the image really is cut off-centre"
+            )
 
     def resized(self, width: int, height: int) -> "Camera":
         """The same view with another number of pixels."""

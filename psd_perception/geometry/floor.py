@@ -1,8 +1,10 @@
 """Where the floor is, as the camera sees it."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from psd_perception.errors import PsdError
 from psd_perception.geometry.tilt import camera_from_level, up_from_angles
@@ -11,14 +13,26 @@ LOWEST_CAMERA_M = 0.02
 STEEPEST_GAZE_SINE = 0.8  # a camera that looks up more steeply sees no floor and no obstacle
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Floor:
-    up: np.ndarray  # its unit normal, in the optical frame
-    camera_height: float
+    """The camera's pose above the floor. A level camera has `Floor([0, -1, 0], height)`."""
 
-    def __post_init__(self) -> None:
-        if not self.camera_height >= LOWEST_CAMERA_M:
-            raise PsdError(f"the camera must be above the floor, and its height is {self.camera_height:.2f} m")
+    up: np.ndarray  # the floor's unit normal in the optical frame, which has x right, y down and z ahead
+    camera_height: float  # in metres
+
+    def __init__(self, up: ArrayLike, camera_height: float) -> None:
+        """`up` may have any length, as a resting accelerometer's reading has."""
+        try:
+            direction, height = np.array(up, float).reshape(3), float(camera_height)
+        except (TypeError, ValueError) as error:
+            raise PsdError("a Floor takes three numbers for `up`, and the camera's height in metres") from error
+        length = np.linalg.norm(direction)
+        if not 0 < length < math.inf:
+            raise PsdError(f"the floor's `up` must be a direction, and {direction.tolist()} is none")
+        if not LOWEST_CAMERA_M <= height < math.inf:
+            raise PsdError(f"the camera must be above the floor, and its height is {height:.2f} m")
+        object.__setattr__(self, "up", direction / length)
+        object.__setattr__(self, "camera_height", height)
 
     @classmethod
     def from_mounting(cls, height: float, pitch: float) -> "Floor":

@@ -127,8 +127,11 @@ class RemapMapping(InputMapping):
         return aligned
 
 
-def make_input_mapping(camera: Camera, spec: NetworkSpec, max_width: int) -> InputMapping:
-    """Shows the network as much of the camera's view as it was trained to read, as large as fits."""
+def make_input_mapping(camera: Camera, spec: NetworkSpec, max_width: int, sideways: bool = False) -> InputMapping:
+    """Shows the network as much of the camera's view as it was trained to read, as large as fits.
+
+    The input of a `sideways` camera has one of the network's shapes only once it is turned upright.
+    """
     scale = min(1.0, max_width / camera.width)
     output_camera = camera if scale == 1 else camera.resized(max_width, max(1, round(camera.height * scale)))
     if camera.is_distorted:
@@ -141,7 +144,8 @@ def make_input_mapping(camera: Camera, spec: NetworkSpec, max_width: int) -> Inp
     else:
         low, high = camera.unproject(np.array([[-0.5, -0.5], [camera.width - 0.5, camera.height - 0.5]]))
     span_x, span_y = map(float, high - low)
-    height, width = min(spec.input_shapes, key=lambda shape: abs(math.log(shape[1] / shape[0] * span_y / span_x)))
+    shapes = [shape[::-1] if sideways else shape for shape in spec.input_shapes]
+    height, width = min(shapes, key=lambda shape: abs(math.log(shape[1] / shape[0] * span_y / span_x)))
     shortest, longest = spec.focal_range
     focal = min(width / span_x, height / span_y, longest)
     if focal >= shortest and not camera.is_distorted:

@@ -3,8 +3,10 @@ from dataclasses import replace
 import pytest
 
 from psd_perception.data.calibration import Calibration, Intrinsics
+from psd_perception.data.frame import Frame
 from psd_perception.errors import PsdError
 from psd_perception.geometry.camera import Camera
+from support import texture
 
 D = (0.1, -0.2, 0.0, 0.0, 0.0)
 K, P = (500, 0, 320, 0, 510, 240, 0, 0, 1), (450, 0, 321, 0, 0, 460, 241, 0, 0, 0, 1, 0)
@@ -87,3 +89,16 @@ def test_a_bad_file_is_refused_by_name(tmp_path, text, cause):
     (tmp_path / "camera.yaml").write_text(text)
     with pytest.raises(PsdError, match=f"(?s)camera.yaml.*{cause}"):
         Calibration.read(tmp_path / "camera.yaml")
+
+
+@pytest.mark.parametrize("centre", [(160, 120), (640, 480), (213, 160), (960, 240), (320, -10), (0, 0)])
+def test_a_matrix_for_another_image_size_is_refused(centre):
+    with pytest.raises(PsdError, match="made for another size"):
+        replace(CALIBRATION, k=(500, 0, centre[0], 0, 510, centre[1], 0, 0, 1)).camera(640, 480)
+
+
+def test_a_cropped_image_may_have_its_principal_point_anywhere(tmp_path):
+    (tmp_path / "camera.yaml").write_text(FILE.replace("320.", "700") + "cropped: true")
+    by_region = replace(CALIBRATION, region=(400, 0, 200, 200)).camera(200, 200)
+    for camera, cx in ((Calibration.read(str(tmp_path / "camera.yaml")).camera(640, 480), 700), (by_region, -80)):
+        assert Frame(texture(camera.height, camera.width), camera).camera.cx == cx

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from psd_perception.data.calibration import Calibration, Intrinsics
 from psd_perception.data.messages.topics import COMPRESSED_SUFFIX, camera_info_beside
@@ -109,6 +109,21 @@ class SourceSettings(CameraSettings):
     bag_topic: str = Field("", description="The bag's image topic, if it has several.")
     rate: float = Field(10.0, gt=0, description="Frames a second, for images that have no times of their own.")
     loop: bool = Field(True, description="Start again at the end.")
+    image_width: int = Field(0, ge=0, description="The width to ask a camera for. 0: the calibration's, or else 640.")
+    image_height: int = Field(0, ge=0, description="The height to ask a camera for. 0: the calibration's, or else 480.")
+
+    @model_validator(mode="after")
+    def _check_size(self) -> "SourceSettings":
+        if bool(self.image_width) != bool(self.image_height):
+            raise ValueError("give both image_width and image_height, or neither")
+        return self
+
+    def image_size(self) -> tuple[int, int] | None:
+        """The width and height to ask a camera for."""
+        if self.image_width:
+            return self.image_width, self.image_height
+        calibration = self.intrinsics().calibration
+        return (calibration.width, calibration.height) if calibration else None
 
 
 class ReplaySettings(Settings):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
 
+from psd_perception.data.messages.topics import camera_info_beside
 from psd_perception.data.recordings.opening import open_source
 from psd_perception.data.recordings.source import DEFAULT_FRAME, Capture, Unreadable
 from psd_perception.errors import PsdError
@@ -24,11 +25,11 @@ class SourceNode:
         if not self._settings.source:
             raise PsdError("the parameter `source` is empty; give a device, video, image, folder or bag")
         self._intrinsics = self._settings.intrinsics()
-        calibration = self._intrinsics.calibration
-        size = (calibration.width, calibration.height) if calibration else None
-        self._source = open_source(self._settings.source, self._settings.bag_topic, size=size)
+        self._source = open_source(self._settings.source, self._settings.bag_topic, size=self._settings.image_size())
         self._images = node.create_publisher(Image, self._settings.image_topic, 2)
-        self._infos = node.create_publisher(CameraInfo, self._settings.info_topic, 2)
+        # Beside the images wherever they are remapped to, which is where subscribers look.
+        info_topic = self._settings.camera_info_topic or camera_info_beside(self._images.topic_name)
+        self._infos = node.create_publisher(CameraInfo, info_topic, 2)
 
     def run(self) -> None:
         wait_for_perception(self._node, self._images)

@@ -1,6 +1,7 @@
 """Video files and V4L2 cameras."""
 
 import itertools
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +14,11 @@ from psd_perception.errors import PsdError, naming
 # A container's frame count is often an estimate from its duration.
 COMPLETE_SHARE = 0.9
 START_NS = 10**9  # a stamp of zero would mean "no time"
+log = logging.getLogger(__name__)
+
+
+def _frame_size(video: cv2.VideoCapture) -> tuple[int, int]:
+    return int(video.get(cv2.CAP_PROP_FRAME_WIDTH)), int(video.get(cv2.CAP_PROP_FRAME_HEIGHT))
 
 
 class VideoSource(Source):
@@ -28,14 +34,24 @@ class VideoSource(Source):
         with naming(self._path):
             if not video.isOpened():
                 raise PsdError("not a camera, or in use" if self.live else "not a readable image, video or bag")
-            if self.live and self._size:
-                video.set(cv2.CAP_PROP_FRAME_WIDTH, self._size[0])
-                video.set(cv2.CAP_PROP_FRAME_HEIGHT, self._size[1])
-            check_size(int(video.get(cv2.CAP_PROP_FRAME_WIDTH)), int(video.get(cv2.CAP_PROP_FRAME_HEIGHT)))
+            if self.live:
+                self._choose_mode(video)
+            check_size(*_frame_size(video))
         return video
+
+    def _choose_mode(self, camera: cv2.VideoCapture) -> None:
+        # OpenCV prefers uncompressed formats, of which USB 2 carries only a few large frames a second. It falls back
+        # to them on a camera with no MJPG. The format comes first, because each has its own list of sizes.
+        camera.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter_fourcc(*"MJPG"))
+        if self._size:
+            camera.set(cv2.CAP_PROP_FRAME_WIDTH, self._size[0])
+            camera.set(cv2.CAP_PROP_FRAME_HEIGHT, self._size[1])
 
     def __iter__(self) -> Iterator[Capture | Unreadable]:
         video = self._open()
+        # A driver takes the nearest size that it has, and reports no error.
+        if self.live and self._size and _frame_size(video) != self._size:
+            log.warning("%s has no %dx%d mode, and gives %dx%d", self._path, *self._size, *_frame_size(video))
         try:
             for index in itertools.count():
                 found, image = video.read()

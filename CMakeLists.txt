@@ -24,7 +24,7 @@ install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME}
   PATTERN "*.pyc" EXCLUDE
   PATTERN "__pycache__" EXCLUDE
 )
-install(PROGRAMS bin/perception_node bin/replay_node bin/source_node examples/nearest_object.py
+install(PROGRAMS bin/launch_helper bin/perception_node bin/replay_node bin/source_node examples/nearest_object.py
   DESTINATION lib/${PROJECT_NAME}
 )
 install(PROGRAMS bin/psd DESTINATION bin)

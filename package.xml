@@ -41,7 +41,6 @@
   <exec_depend>visualization_msgs</exec_depend>
 
   <test_depend>ament_cmake_pytest</test_depend>
-  <test_depend>launch_testing</test_depend>
 
   <member_of_group>rosidl_interface_packages</member_of_group>
 

@@ -6,24 +6,20 @@ ORB-SLAM3 has no official ROS 2 node. The defaults suit zang09/ORB_SLAM3_ROS2.
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument
 
-from psd_perception.ros.consumers import orb_slam3_settings
-from psd_perception.ros.launching import describe, generated_file, given, include_camera, other_node, output_topic
-from psd_perception.ros.settings import PerceptionSettings
+from psd_perception.ros.launching import ask, describe, generated_file, include_camera, other_node, output_topic
 
 INPUTS = {"camera/rgb": "rgbd/image", "camera/depth": "rgbd/depth"}
-SHAPE_THE_CAMERA = {"image_kind", "max_width", "model"}
 
 
 def start(context: LaunchContext) -> list[Action]:
-    arguments, settings = context.launch_configurations, PerceptionSettings(**given(context, PerceptionSettings))
+    arguments = context.launch_configurations
     slam = other_node(
         arguments["slam_package"],
         arguments["slam_executable"],
-        arguments=[arguments["vocabulary"], generated_file(orb_slam3_settings(settings))],
+        arguments=[arguments["vocabulary"], generated_file(ask("orb_slam3", context))],
         remappings=[(theirs, output_topic(context, ours)) for theirs, ours in INPUTS.items()],
     )
-    # Stated as arguments, so that no parameter file can give the node another camera than ORB-SLAM3 has.
-    return [include_camera(**{name: str(getattr(settings, name)) for name in SHAPE_THE_CAMERA}), slam]
+    return [include_camera(), slam]
 
 
 def generate_launch_description() -> LaunchDescription:

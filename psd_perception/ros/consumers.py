@@ -1,42 +1,68 @@
 """Fills in the settings of the programs that read the node's topics."""
 
 from dataclasses import asdict
+from pathlib import Path
 from string import Template
 from typing import Any
 
+import yaml
+from ament_index_python import get_package_share_path
+
 from psd_perception.errors import PsdError
 from psd_perception.pipeline.input_mapping import make_input_mapping
-from psd_perception.ros.launching import shared_file
 from psd_perception.ros.settings import PerceptionSettings
 from psd_perception.runtime.checkpoint import Checkpoint
 from psd_perception.settings import read_yaml
 
+LAYER = "psd_layer"
 
-def orb_slam3_settings(settings: PerceptionSettings) -> str:
+
+def _config(name: str) -> Path:
+    return get_package_share_path("psd_perception") / "config" / name
+
+
+def orb_slam3_settings(settings: PerceptionSettings, image_size: tuple[int, int] | None = None) -> str:
     """ORB-SLAM3 reads no CameraInfo, so the camera of rgbd/ is worked out as the node will."""
     intrinsics = settings.intrinsics()
     if not intrinsics.calibration:
         raise PsdError("ORB-SLAM3 needs calibration:=FILE, made at the image size in use")
-    camera = intrinsics.camera(intrinsics.calibration.width, intrinsics.calibration.height, topic=settings.image_topic)
+    width, height = image_size or (intrinsics.calibration.width, intrinsics.calibration.height)
+    camera = intrinsics.camera(width, height, topic=settings.image_topic)
     assert camera
     rectified = make_input_mapping(camera, Checkpoint.open(settings.model).spec, settings.max_width).rectified_camera
     # It refuses an integer where it expects a real number.
     reals = {name: f"{getattr(rectified, name):.6f}" for name in ("fx", "fy", "cx", "cy")}
-    return Template(shared_file("config/orb_slam3.yaml").read_text()).substitute(asdict(rectified) | reals)
+    return Template(_config("orb_slam3.yaml").read_text()).substitute(asdict(rectified) | reals)
 
 
-def with_costmap_layer(nav2: Any, topics: dict[str, str], blind_range: float) -> Any:
-    """Adds the camera's layer to the local costmap in Nav2's parameters. `topics` has obstacles and scan."""
+def _costmap_layer(settings: PerceptionSettings, namespace: str, blind_range: float) -> dict[str, Any]:
+    layer = read_yaml(_config("nav2_layer.yaml"))[LAYER]
+    marking, clearing = layer["psd_marking"], layer["psd_clearing"]
+    marking["topic"], clearing["topic"] = (f"{namespace.rstrip('/')}/{name}" for name in ("obstacles", "scan"))
+    # The file's ranges suit the node's default reach.
+    reach = settings.obstacle_max_range / PerceptionSettings().obstacle_max_range
+    marking["obstacle_max_range"] *= reach
+    clearing["raytrace_max_range"] *= reach
+    if not 0 <= blind_range < clearing["raytrace_max_range"]:
+        raise PsdError(
+            f"blind_range must be from 0 to {clearing['raytrace_max_range']:.2f} m, where clearing ends, and is "
+            f"{blind_range}. Tilt the camera down, or raise obstacle_max_range"
+        )
+    clearing["raytrace_min_range"] = max(blind_range, Checkpoint.open(settings.model).spec.nearest_range)
+    return layer
+
+
+def nav2_parameters(theirs: Path, settings: PerceptionSettings, namespace: str, blind_range: float) -> str:
+    """The text of the user's Nav2 parameter file, with the camera's layer added to the local costmap."""
+    nav2 = read_yaml(theirs)
     try:
         costmap = nav2["local_costmap"]["local_costmap"]["ros__parameters"]
-        plugins = [name for name in costmap["plugins"] if name != "psd_layer"]
-    except (KeyError, TypeError) as error:
-        raise PsdError("nav2_params has no local_costmap.local_costmap.ros__parameters.plugins") from error
-    layer = read_yaml(shared_file("config/nav2_layer.yaml"))["psd_layer"]
-    layer["psd_marking"]["topic"], clearing = topics["obstacles"], layer["psd_clearing"]
-    clearing |= {"topic": topics["scan"], "raytrace_min_range": max(clearing["raytrace_min_range"], blind_range)}
+        plugins = [name for name in costmap["plugins"] if name != LAYER]
+        kinds = [costmap.get(name, {}).get("plugin", name) for name in plugins]
+    except (AttributeError, KeyError, TypeError) as error:
+        raise PsdError(f"{theirs} has no usable local_costmap.local_costmap.ros__parameters.plugins") from error
     # Inflation only spreads what the layers before it have marked.
-    inflations = (i for i, name in enumerate(plugins) if "Inflation" in costmap.get(name, {}).get("plugin", ""))
-    plugins.insert(next(inflations, len(plugins)), "psd_layer")
-    costmap |= {"plugins": plugins, "psd_layer": layer}
-    return nav2
+    inflations = (index for index, kind in enumerate(kinds) if "inflation" in str(kind).lower())
+    plugins.insert(next(inflations, len(plugins)), LAYER)
+    costmap |= {"plugins": plugins, LAYER: _costmap_layer(settings, namespace, blind_range)}
+    return yaml.safe_dump(nav2)

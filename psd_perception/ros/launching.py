@@ -1,20 +1,30 @@
-"""What the launch files share."""
+"""What the launch files share.
 
+An installed `ros2` loads launch files on the system's Python, whatever virtual environment is active. So they and this
+module import only the standard library and ROS, and `ask` for whatever needs the package's other libraries.
+"""
+
+import json
+import subprocess
 import tempfile
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ament_index_python import get_package_share_path, get_packages_with_prefixes
+from ament_index_python import get_package_prefix, get_package_share_path, get_packages_with_prefixes
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, OpaqueFunction, SetEnvironmentVariable
+from launch.conditions import evaluate_condition_expression
 from launch.launch_description_sources import PythonLaunchDescriptionSource
+from launch.logging import get_logger
+from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
+from launch_ros.utilities import make_namespace_absolute, prefix_namespace
 
 from psd_perception.errors import PsdError
 from psd_perception.ros.transport import dds_environment
-from psd_perception.settings import Settings
 
 PACKAGE = "psd_perception"
 DEFAULT_NAMESPACE = "psd"
@@ -51,20 +61,43 @@ def describe(start: Callable[[LaunchContext], list[Action]], *arguments: Action)
     return LaunchDescription([*arguments, namespace, *environment, OpaqueFunction(function=start)])
 
 
-def declare(*schemas: type[Settings]) -> list[Action]:
-    fields = {name: field for schema in schemas for name, field in schema.model_fields.items()}
-    return [
-        DeclareLaunchArgument(
-            name, default_value="", description=f"{field.description} (Left empty: {field.default!r})"
-        )
-        for name, field in fields.items()
-    ]
+def ask(question: str, context: LaunchContext | None = None) -> Any:
+    """The answer of that function in launch_helper.py. It starts through its own first line, as the nodes do."""
+    arguments = {}
+    if context:
+        arguments = {name: text for name, text in context.launch_configurations.items() if isinstance(text, str)}
+        arguments["namespace"] = _namespace(context)
+    helper = Path(get_package_prefix(PACKAGE), "lib", PACKAGE, "launch_helper")
+    with tempfile.NamedTemporaryFile("r") as reply_file:
+        command = [str(helper), question, reply_file.name]
+        done = subprocess.run(command, input=json.dumps(arguments), capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            get_logger(PACKAGE).debug(done.stderr)
+            cause = done.stderr.strip().rpartition("\n")[2] or f"exit code {done.returncode}"
+            raise PsdError(
+                f"the python3 on PATH cannot run {PACKAGE} ({cause}). "
+                "Activate the virtual environment that has its requirements, as in docs/installing.md"
+            )
+        reply = json.load(reply_file)
+    if "error" in reply:
+        raise PsdError(reply["error"])
+    return reply["answer"]
 
 
-def given(context: LaunchContext, schema: type[Settings]) -> dict[str, Any]:
-    """The arguments that were given, validated. The others are left to the parameter file."""
-    texts = {name: text for name in schema.model_fields if (text := context.launch_configurations.get(name))}
-    return schema.parse(texts, "launch arguments").model_dump(include=set(texts))
+@cache  # launch loads an included file more than once
+def _descriptions() -> dict[str, dict[str, str]]:
+    return ask("descriptions")
+
+
+def declare(group: str) -> list[Action]:
+    """An argument for each of the nodes' parameters. One that is left empty is left to the parameter file."""
+    described = _descriptions()[group].items()
+    return [DeclareLaunchArgument(name, default_value="", description=text) for name, text in described]
+
+
+def is_on(context: LaunchContext, argument: str) -> bool:
+    is_given = bool(context.launch_configurations.get(argument))
+    return is_given and evaluate_condition_expression(context, [LaunchConfiguration(argument)])
 
 
 def typed(values: dict[str, Any]) -> dict[str, ParameterValue]:
@@ -72,8 +105,14 @@ def typed(values: dict[str, Any]) -> dict[str, ParameterValue]:
     return {name: ParameterValue(value, value_type=type(value)) for name, value in values.items()}
 
 
+def _namespace(context: LaunchContext) -> str:
+    """The nodes' own, under any that an including launch file has pushed."""
+    arguments = context.launch_configurations
+    return make_namespace_absolute(prefix_namespace(arguments.get("ros_namespace"), arguments["namespace"])) or "/"
+
+
 def output_topic(context: LaunchContext, name: str) -> str:
-    return "/" + "/".join(filter(None, [context.launch_configurations["namespace"].strip("/"), name]))
+    return f"{_namespace(context).rstrip('/')}/{name}"
 
 
 def generated_file(text: str) -> str:

@@ -16,7 +16,7 @@ def run(options: argparse.Namespace) -> int:
     import cv2
     import numpy as np
 
-    from psd_perception.runtime.cache import cache_folder, stored_engines
+    from psd_perception.runtime.cache import cache_folder, stored_files
     from psd_perception.runtime.checkpoint import Checkpoint, shipped_models
     from psd_perception.runtime.selection import BACKENDS, backend_class, has_nvidia_gpu
 
@@ -48,6 +48,6 @@ def run(options: argparse.Namespace) -> int:
         except PsdError as error:
             show(f"model {model}", f"unusable: {error}")
             models_open = False
-    sizes = [engine.stat().st_size for engine in stored_engines()]
+    sizes = [engine.stat().st_size for engine in stored_files()]
     show("engine cache", f"{cache_folder()}: {len(sizes)} engines, {sum(sizes) / 1e6:.0f} MB")
     return 0 if working and models_open else 1

@@ -1,20 +1,25 @@
 """The interface between the pipeline and whatever runs the network."""
 
+import logging
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
 
 from psd_perception.errors import PsdError
 from psd_perception.network.spec import Shape
+from psd_perception.runtime.agreement import Check
 from psd_perception.runtime.batching import Batcher, OutputArrays, Runner
 from psd_perception.runtime.checkpoint import Checkpoint
 from psd_perception.runtime.graph_spec import GraphSpec, network_graph_spec
 from psd_perception.runtime.memory import return_freed_memory
 
+log = logging.getLogger(__name__)
+
 
 class Backend(ABC):
-    """Prepares a model's usual input shape at once, and each other one when an image first needs it."""
+    """Prepares each of a model's input shapes when it is told to, or else when an image first needs it."""
 
     name: ClassVar[str]
     takes_batches: ClassVar[bool] = False  # a processor is as busy with one image as it can be
@@ -26,7 +31,9 @@ class Backend(ABC):
         self._runners: dict[Shape, Runner] = {}
         self._frees_shapes = self.reloads_quickly and cameras == 1  # one camera's load would hold up the others
         self._batcher = Batcher(self._runner_for, self.batch)
-        self.prepare(checkpoint.spec.input_shapes[0])
+        self.checks: list[Check] = []  # of each engine that it has loaded
+        self.fallback: Callable[[], Backend] | None = None  # gives the backend for a graph that fails here
+        self._moved: dict[str, str] = {}  # the names of such graphs, and of their backends
 
     def prepare(self, *shapes: Shape) -> None:
         """Now, for frames that cannot wait for a build."""
@@ -46,8 +53,14 @@ class Backend(ABC):
         """Makes any graph ready to run here. One thread at a time may call the result."""
         try:
             return self._load(graph)
-        except RuntimeError as error:
-            raise PsdError(str(error)) from error
+        except (PsdError, RuntimeError) as error:
+            if self.fallback is None:
+                raise PsdError(str(error)) from error
+            log.warning("not using backend %s for %s: %s", self.name, graph.name, error)
+        other = self.fallback()
+        runner = other.load(graph)
+        self._moved[graph.name] = other._moved.get(graph.name, other.name)
+        return runner
 
     @staticmethod
     @abstractmethod
@@ -60,7 +73,13 @@ class Backend(ABC):
         return False
 
     def describe(self) -> str:
-        return f"{self.name}: {self.probe()}" + (", encoder in INT8" if self.checkpoint.int8 else "")
+        """The backend and its device, and whatever does not run in its usual way."""
+        refused = sorted({check.precision for check in self.checks if check.faults})
+        parts = [f"{self.name}: {self.probe()}"]
+        parts += ["encoder in INT8"] if self.checkpoint.int8 and "INT8" not in refused else []
+        parts += [f"but {precision} failed its check" for precision in refused]
+        parts += [f"{graph} on {backend}" for graph, backend in self._moved.items()]
+        return ", ".join(parts)
 
     @abstractmethod
     def _load(self, graph: GraphSpec) -> Runner: ...

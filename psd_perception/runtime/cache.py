@@ -17,6 +17,7 @@ Engine = TypeVar("Engine")
 CHECKSUM_BYTES = hashlib.sha256().digest_size
 MOST_BYTES = 2 * 10**9
 DIGEST_LENGTH = 20
+ENGINE, REFERENCE = ".engine", ".reference"  # the suffixes of engines, and of the outputs that they must give
 log = logging.getLogger(__name__)
 
 
@@ -26,14 +27,19 @@ def cache_folder() -> Path:
 
 
 def load_or_build(
-    name: str, key: Mapping[str, object], build: Callable[[], bytes], load: Callable[[bytes], Engine]
+    name: str,
+    key: Mapping[str, object],
+    build: Callable[[], bytes],
+    load: Callable[[bytes], Engine],
+    suffix: str = ENGINE,
 ) -> Engine:
     """Loads the engine stored under `key`. Builds it first if it is missing, corrupt or refused.
 
     `load` raises RuntimeError for an engine that it cannot use.
     """
     digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
-    path = cache_folder() / f"{name}-{digest[:DIGEST_LENGTH]}.engine"
+    path = cache_folder() / f"{name}-{digest[:DIGEST_LENGTH]}{suffix}"
+    level = logging.INFO if suffix == ENGINE else logging.DEBUG
     with ExitStack() as held:
         # A second node waits for the first one's build. Without a lock it only builds twice.
         with suppress(OSError):
@@ -47,12 +53,12 @@ def load_or_build(
         try:
             return load(_read(path))
         except (FileNotFoundError, NotADirectoryError):
-            log.info("building %s; later starts load it from %s", name, path.parent)
+            log.log(level, "building %s; later starts load it from %s", name, path.parent)
         except (OSError, RuntimeError) as error:
             log.warning("rebuilding %s, because the cached one is unusable: %s", name, error)
         started = time.monotonic()
         content = build()
-        log.info("built %s in %.0f s", name, time.monotonic() - started)
+        log.log(level, "built %s in %.0f s", name, time.monotonic() - started)
         try:
             write_atomically(path, hashlib.sha256(content).digest() + content)
         except OSError as error:
@@ -62,15 +68,15 @@ def load_or_build(
     return load(content)
 
 
-def stored_engines() -> list[Path]:
+def stored_files(suffix: str = ENGINE) -> list[Path]:
     """Only ours, as the folder may be one that the user keeps other engines in."""
-    return list(cache_folder().glob(f"*-{'[0-9a-f]' * DIGEST_LENGTH}.engine"))
+    return list(cache_folder().glob(f"*-{'[0-9a-f]' * DIGEST_LENGTH}{suffix}"))
 
 
 def _prune() -> None:
     """Each upgrade of the weights, the code or the runtime leaves engines behind. The longest unused go first."""
     total = 0
-    for path in sorted(stored_engines(), key=lambda path: path.stat().st_mtime, reverse=True):
+    for path in sorted(stored_files() + stored_files(REFERENCE), key=lambda path: path.stat().st_mtime, reverse=True):
         if total > MOST_BYTES:
             path.unlink()
             path.with_suffix(".lock").unlink(missing_ok=True)

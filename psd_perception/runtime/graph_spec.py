@@ -2,7 +2,7 @@
 
 import hashlib
 import pkgutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from psd_perception.network.spec import NetworkSpec, Shape
 from psd_perception.runtime.checkpoint import Checkpoint
+from psd_perception.runtime.examples import example_input
 
 TASK_OUTPUTS = {"depth": ("depth", "depth_error"), "labels": ("labels",), "normals": ("normals",)}
 
@@ -26,20 +27,30 @@ class GraphSpec:
     outputs: list[str]
     precise: bool = False  # whether it must run in FP32
 
+    @property
+    def int8(self) -> bool:
+        return bool(self.arguments.get("int8"))
+
+    def without_int8(self) -> "GraphSpec":
+        return replace(self, arguments=self.arguments | {"int8": False}) if self.int8 else self
+
+    def in_full_precision(self) -> "GraphSpec":
+        return replace(self.without_int8(), precise=True)
+
     def module(self, half: bool) -> Any:
         return pkgutil.resolve_name(self.builder)(self.model, half and not self.precise, **self.arguments)
 
     def examples(self) -> dict[str, np.ndarray]:
-        return {name: np.zeros(*layout) for name, layout in self.inputs.items()}
+        return {name: example_input(*layout) for name, layout in self.inputs.items()}
 
     def identity(self, half: bool) -> dict[str, object]:
         """Everything that an exported graph depends on, for cache keys."""
         # Resolved, because an install made of links keeps those of files that are gone.
         package = Path(__file__).resolve().parents[1]
-        files = [
-            file for pattern in (*self.sources, "runtime/onnx_writer.py") for file in sorted(package.glob(pattern))
-        ]
+        patterns = (*self.sources, "runtime/onnx_writer.py", "runtime/examples.py")
+        files = [file for pattern in patterns for file in sorted(package.glob(pattern))]
         code = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+        half = half and not self.precise
         return {"weights": self.digest, "code": code, "half": half, "inputs": self.inputs, **self.arguments}
 
 

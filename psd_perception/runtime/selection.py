@@ -1,27 +1,22 @@
 """Choosing a backend."""
 
-import ctypes
 import importlib
 import logging
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Literal, get_args
 
 from psd_perception.errors import PsdError, naming
 from psd_perception.runtime.backend import Backend
 from psd_perception.runtime.checkpoint import Checkpoint
+from psd_perception.runtime.driver import has_nvidia_gpu
 
 BackendChoice = Literal["auto", "tensorrt", "cuda", "compiled", "cpu"]
 Precision = Literal["auto", "int8", "float"]
 # Each is imported only when it is tried, because importing torch takes seconds.
 BACKENDS = {"tensorrt": "TensorRtBackend", "cuda": "CudaBackend", "compiled": "CompiledBackend", "cpu": "CpuBackend"}
+GPU_ORDER = ("tensorrt", "cuda")  # what `auto` tries before `cpu`
 log = logging.getLogger(__name__)
-
-
-def has_nvidia_gpu() -> bool:
-    """Asks the driver, which knows of a GPU even when the installed torch cannot use it."""
-    try:
-        return bool(ctypes.CDLL("libcuda.so.1").cuInit(0) == 0)
-    except OSError:
-        return False
 
 
 def backend_class(name: str) -> type[Backend]:
@@ -45,7 +40,7 @@ def open_backend(
     if precision != "auto":
         checkpoint = checkpoint.in_int8(precision == "int8")
 
-    def start(name: str, reason: str) -> Backend:
+    def create(name: str, reason: str) -> Backend:
         backend = backend_class(name)
         if precision == "int8" and name in ("cuda", "compiled"):
             raise PsdError("it has no INT8")
@@ -53,15 +48,25 @@ def open_backend(
         log.info("backend %s (%s): %s%s", name, reason, backend.probe(), ", encoder in INT8" * int8)
         return backend(checkpoint.in_int8(int8), features, cameras)
 
+    def start(name: str, reason: str) -> Backend:
+        backend = create(name, reason)
+        backend.prepare(checkpoint.spec.input_shapes[0])
+        return backend
+
+    def best_of(names: Sequence[str], begin: Callable[[str, str], Backend]) -> Backend:
+        for index, name in enumerate(names):
+            try:
+                backend = begin(name, "the best one present")
+            except PsdError as error:
+                log.warning("not using backend %s: %s", name, error)
+            else:
+                # The engines of other shapes, and of the scene, are built later, and may fail where this one did not.
+                backend.fallback = cache(partial(best_of, names[index + 1 :], create))
+                return backend
+        log.warning("this machine's NVIDIA GPU is left unused; `psd doctor --run` says why")
+        return begin("cpu", "no GPU backend works")
+
     if choice != "auto":
         with naming(f"backend {choice} cannot start"):
             return start(choice, "asked for")
-    if not has_nvidia_gpu():
-        return start("cpu", "no NVIDIA GPU found")
-    for name in ("tensorrt", "cuda"):
-        try:
-            return start(name, "the best one present")
-        except PsdError as error:
-            log.warning("not using backend %s: %s", name, error)
-    log.warning("this machine's NVIDIA GPU is left unused; `psd doctor` says what to install")
-    return start("cpu", "no GPU backend works")
+    return best_of(GPU_ORDER, start) if has_nvidia_gpu() else start("cpu", "no NVIDIA GPU found")

@@ -1,7 +1,6 @@
 """Runs any torch module with the runtime and precision of one of our backends."""
 
 import tempfile
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -24,10 +23,9 @@ def prepare_baseline(
     if isinstance(backend, CudaBackend):
         run = backend.runner(module, [images])
     else:
-        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)  # torch's exporter warns of its own code
+        with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "rival.onnx")
-            write_graph(module, {"image": images}, outputs, path, simplify=backend.name != "cpu")
+            write_graph(module, {"image": images}, outputs, path)
             onnx = path.read_bytes()
         if backend.name == "cpu":
             run = cpu.make_runner(cpu.compile_onnx(onnx), outputs)

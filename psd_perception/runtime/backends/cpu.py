@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from psd_perception.errors import PsdError
-from psd_perception.runtime.backend import Backend
+from psd_perception.runtime.backends.checked import CheckedBackend
 from psd_perception.runtime.batching import OutputArrays, Runner
 from psd_perception.runtime.cache import load_or_build
 from psd_perception.runtime.export import export_onnx
@@ -46,8 +46,7 @@ def _settings(precise: bool = False) -> dict[str, object]:
 
 def _runtime() -> str:
     version, processor = import_openvino().__version__, _core().get_property("CPU", "FULL_DEVICE_NAME")
-    precision = str(_settings()["INFERENCE_PRECISION_HINT"]).upper()
-    return f"OpenVINO {version.split('-')[0]}, {precision}, on {processor.strip()}"
+    return f"OpenVINO {version.split('-')[0]}, {CpuBackend.short_floats()}, on {processor.strip()}"
 
 
 def compile_onnx(onnx: bytes, precise: bool = False) -> Any:
@@ -64,7 +63,7 @@ def make_runner(compiled: Any, names: Sequence[str]) -> Runner:
     return run
 
 
-class CpuBackend(Backend):
+class CpuBackend(CheckedBackend):
     name = "cpu"
     reloads_quickly = True
 
@@ -73,20 +72,22 @@ class CpuBackend(Backend):
         return f"{_runtime()} ({len(os.sched_getaffinity(0))} threads)"
 
     @staticmethod
+    def short_floats() -> str:
+        return "BF16" if _settings()["INFERENCE_PRECISION_HINT"] == "bf16" else "FP32"
+
+    @staticmethod
     def prefers_int8() -> bool:
         # Without VNNI the products' sums can saturate.
         return "_vnni" in Path("/proc/cpuinfo").read_text()
 
-    def _load(self, graph: GraphSpec) -> Runner:
+    def _load_unchecked(self, graph: GraphSpec) -> Runner:
         def build() -> bytes:
             engine = io.BytesIO()
-            compile_onnx(export_onnx(graph, simplify=False), graph.precise).export_model(engine)
+            compile_onnx(export_onnx(graph, keep_reference=True), graph.precise).export_model(engine)
             return engine.getvalue()
 
         def load(engine: bytes) -> Any:
             return _core().import_model(io.BytesIO(engine), "CPU", _settings(graph.precise))
 
-        key = graph.identity(half=False) | {"runtime": _runtime()}
-        run = make_runner(load_or_build(f"{graph.name}-{self.name}", key, build, load), graph.outputs)
-        run(*graph.examples().values())  # the first run allocates, and is several times slower
-        return run
+        key = graph.identity(half=False) | {"runtime": _runtime(), "settings": _settings(graph.precise)}
+        return make_runner(load_or_build(f"{graph.name}-{self.name}", key, build, load), graph.outputs)

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 import torch
 
-from psd_perception.runtime.backend import Backend
+from psd_perception.runtime.backends.checked import CheckedBackend
 from psd_perception.runtime.backends.gpu import GraphRunner, describe_gpu
 from psd_perception.runtime.batching import Runner
 from psd_perception.runtime.graph_spec import GraphSpec
 
 
-class CudaBackend(Backend):
+class CudaBackend(CheckedBackend):
     name, takes_batches = "cuda", True
 
     @staticmethod
@@ -22,5 +22,5 @@ class CudaBackend(Backend):
     def runner(module: torch.nn.Module, examples: Iterable[np.ndarray]) -> Runner:
         return GraphRunner(examples, module.cuda())
 
-    def _load(self, graph: GraphSpec) -> Runner:
+    def _load_unchecked(self, graph: GraphSpec) -> Runner:
         return self.runner(graph.module(half=True), graph.examples().values())

@@ -7,11 +7,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from types import FrameType
 from typing import Any
 
 from psd_perception.errors import PsdError
 
 REPORT_EVERY_SECONDS = 5
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 log = logging.getLogger(__name__)
 
 
@@ -22,19 +24,32 @@ def tensorrt_logger(trt: Any) -> Any:
 
 
 @contextmanager
-def _deferred_interrupt() -> Iterator[threading.Event]:
-    """Holds Ctrl-C back until the block ends: TensorRT swallows an exception raised in its callbacks."""
-    interrupted = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield interrupted
-        return
-    previous = signal.signal(signal.SIGINT, lambda *_: interrupted.set())
+def _deferred_stop() -> Iterator[threading.Event]:
+    """Holds back what the handlers of Ctrl-C and SIGTERM raise until the block ends, and tells the block of it.
+
+    During a build they run inside TensorRT's callbacks, where it would swallow their exceptions.
+    """
+    stopped, raised = threading.Event(), list[BaseException]()
+    numbers = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
+    handlers = {number: handler for number in numbers if callable(handler := signal.getsignal(number))}
+
+    def hold(number: int, frame: FrameType | None) -> None:
+        try:
+            handlers[signal.Signals(number)](number, frame)
+        except BaseException as error:
+            raised.append(error)
+            stopped.set()
+
+    for number in handlers:
+        signal.signal(number, hold)
     try:
-        yield interrupted
+        yield stopped
     finally:
-        signal.signal(signal.SIGINT, previous)
-    if interrupted.is_set():
-        raise KeyboardInterrupt
+        for number, handler in handlers.items():
+            if signal.getsignal(number) is hold:  # a handler may have put another in its place
+                signal.signal(number, handler)
+    if raised:
+        raise raised[0]
 
 
 def _progress_monitor(trt: Any, cancelled: threading.Event) -> Any:
@@ -61,7 +76,10 @@ def _progress_monitor(trt: Any, cancelled: threading.Event) -> Any:
 
 def build_engine(trt: Any, onnx: bytes) -> bytes:
     """Builds a strongly typed engine, which takes its precision from the graph."""
-    builder = trt.Builder(tensorrt_logger(trt))
+    try:
+        builder = trt.Builder(tensorrt_logger(trt))
+    except TypeError as error:  # the bindings' way to say that the library gave them no object
+        raise PsdError(f"TensorRT {trt.__version__} cannot start its builder; its messages are above") from error
     # TensorRT 10 needs this flag. Where every network is strongly typed, it is ignored or gone.
     strongly_typed = getattr(trt.NetworkDefinitionCreationFlag, "STRONGLY_TYPED", None)
     network = builder.create_network(0 if strongly_typed is None else 1 << int(strongly_typed))
@@ -70,8 +88,8 @@ def build_engine(trt: Any, onnx: bytes) -> bytes:
         errors = "; ".join(str(parser.get_error(index)) for index in range(parser.num_errors))
         raise PsdError(f"TensorRT {trt.__version__} cannot read the graph: {errors}")
     config = builder.create_builder_config()
-    with _deferred_interrupt() as interrupted:
-        monitor = _progress_monitor(trt, interrupted)
+    with _deferred_stop() as stopped:
+        monitor = _progress_monitor(trt, stopped)
         config.progress_monitor = monitor
         engine = builder.build_serialized_network(network, config)
     if engine is None:

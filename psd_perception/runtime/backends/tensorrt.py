@@ -10,22 +10,29 @@ import torch
 from torch import Tensor
 
 from psd_perception.errors import PsdError
-from psd_perception.runtime.backend import Backend
+from psd_perception.runtime.backends.checked import CheckedBackend
 from psd_perception.runtime.backends.engine_builder import build_engine, tensorrt_logger
 from psd_perception.runtime.backends.gpu import GraphRunner, describe_gpu
 from psd_perception.runtime.batching import Runner
 from psd_perception.runtime.cache import load_or_build
+from psd_perception.runtime.driver import driver_cuda_version
 from psd_perception.runtime.export import export_onnx
 from psd_perception.runtime.graph_spec import GraphSpec
 
 OLDEST_VERSION = (10, 3)
 
 
+def _how_to_install() -> str:
+    # Plain `tensorrt` is the build for the newest CUDA, whatever the driver.
+    major, _ = driver_cuda_version() or (12, 0)
+    return f"pip install tensorrt-cu{major}, or on a Jetson use JetPack's"
+
+
 def import_tensorrt() -> Any:
     try:
         trt = importlib.import_module("tensorrt")
-    except ImportError as error:
-        raise PsdError(f"TensorRT is missing ({error}); pip install tensorrt, or use JetPack's") from error
+    except (ImportError, OSError, RuntimeError) as error:  # the last two if its libraries cannot be loaded
+        raise PsdError(f"TensorRT is missing ({error}); {_how_to_install()}") from error
     if tuple(map(int, re.findall(r"\d+", trt.__version__)[:2])) < OLDEST_VERSION:
         raise PsdError(f"TensorRT {trt.__version__} is too old; install 10.3 or later")
     return trt
@@ -33,8 +40,14 @@ def import_tensorrt() -> Any:
 
 @cache
 def _runtime(trt: Any) -> Any:
-    # It must outlive its engines.
-    return trt.Runtime(tensorrt_logger(trt))
+    """It must outlive its engines."""
+    try:
+        return trt.Runtime(tensorrt_logger(trt))
+    except (TypeError, RuntimeError) as error:  # the bindings raise TypeError when the library gives them no object
+        raise PsdError(
+            f"TensorRT {trt.__version__} cannot start ({error}). It is probably built for a newer CUDA than the "
+            f"driver has: uninstall every tensorrt package that `pip list` shows, then {_how_to_install()}"
+        ) from error
 
 
 def load_engine(trt: Any, plan: bytes) -> Any:
@@ -67,18 +80,20 @@ def bind(trt: Any, engine: Any, input_names: list[str]) -> Callable[..., dict[st
     return enqueue
 
 
-class TensorRtBackend(Backend):
+class TensorRtBackend(CheckedBackend):
     name, takes_batches = "tensorrt", True
 
     @staticmethod
     def probe() -> str:
-        return f"TensorRT {import_tensorrt().__version__}, FP16, on {describe_gpu()}"
+        trt, gpu = import_tensorrt(), describe_gpu()
+        _runtime(trt)
+        return f"TensorRT {trt.__version__}, FP16, on {gpu}"
 
-    def _load(self, graph: GraphSpec) -> Runner:
+    def _load_unchecked(self, graph: GraphSpec) -> Runner:
         trt, key = import_tensorrt(), graph.identity(half=True) | {"runtime": self.probe()}
 
         def build() -> bytes:
-            return build_engine(trt, export_onnx(graph, half=True))
+            return build_engine(trt, export_onnx(graph, half=True, keep_reference=True))
 
         engine = load_or_build(f"{graph.name}-{self.name}", key, build, partial(load_engine, trt))
         return GraphRunner(graph.examples().values(), bind(trt, engine, list(graph.inputs)))

@@ -1,0 +1,53 @@
+"""What the real backends share: an engine is used only if it agrees with the reference."""
+
+import logging
+from abc import abstractmethod
+
+import numpy as np
+
+from psd_perception.errors import PsdError
+from psd_perception.runtime.agreement import Check
+from psd_perception.runtime.backend import Backend
+from psd_perception.runtime.batching import Runner
+from psd_perception.runtime.export import reference_outputs
+from psd_perception.runtime.graph_spec import GraphSpec
+
+log = logging.getLogger(__name__)
+
+
+class CheckedBackend(Backend):
+    """Goes from INT8 to 16-bit floats to FP32, until an engine agrees.
+
+    The comparison is the engine's warm-up run, and the reference is cached, so it is made at every load.
+    """
+
+    @staticmethod
+    def short_floats() -> str:
+        """The arithmetic of a graph that need not be precise."""
+        return "FP16"
+
+    @abstractmethod
+    def _load_unchecked(self, graph: GraphSpec) -> Runner: ...
+
+    def _load(self, graph: GraphSpec) -> Runner:
+        for precision, variant in self._precisions(graph).items():
+            run = self._load_unchecked(variant)
+            outputs, expected = run(*graph.examples().values()), reference_outputs(graph)
+            if not all(np.isfinite(values).all() for values in expected.values()):
+                raise PsdError(f"{graph.model} gives NaN or infinite values even in FP32 torch, so its weights are bad")
+            self.checks.append(check := Check.of_batch(graph.name, precision, outputs, expected))
+            if not check.faults:
+                return run
+            log.warning("not using %s on %s in %s: %s", graph.name, self.name, precision, check.faults)
+            del run  # the next one may need its memory
+        raise PsdError(f"{graph.name} disagrees with the reference even in FP32: {check.faults}")
+
+    def _precisions(self, graph: GraphSpec) -> dict[str, GraphSpec]:
+        """Fastest first. One that has failed is not tried for other graphs, as a build can take minutes."""
+        variants = {"INT8": graph} if graph.int8 else {}
+        if not graph.precise:
+            variants[self.short_floats()] = graph.without_int8()
+        failed = {check.precision for check in self.checks if check.faults}
+        return {name: each for name, each in variants.items() if name not in failed} | {
+            "FP32": graph.in_full_precision()
+        }

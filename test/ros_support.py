@@ -10,8 +10,12 @@ from collections import defaultdict
 import rclpy
 from ament_index_python import get_package_prefix
 from diagnostic_msgs.msg import DiagnosticArray
+from sensor_msgs.msg import Image
+from tf2_msgs.msg import TFMessage
 
 from psd_perception.data.messages.encodings import stamp_ns
+from psd_perception.ros.messages import ros_messages
+from psd_perception.ros.qos import LATCHED
 
 PATIENCE_SECONDS = 180  # a bound on hanging, with room for an engine build on a busy machine
 RUNNING = set()
@@ -71,6 +75,21 @@ class Probe:
         self.received["/diagnostics"].clear()
         status = self.wait_for(find, meanwhile)[-1]
         return status, {pair.key: pair.value for pair in status.values}
+
+    def camera(self, topic="/camera/image_raw", frame_id="lens", qos=1):
+        """A function that publishes an image, by default stamped now, and returns its stamp."""
+        publisher = self.node.create_publisher(Image, topic, qos)
+
+        def send(image, stamp=None, encoding="rgb8"):
+            stamp = time.time_ns() if stamp is None else stamp
+            publisher.publish(ros_messages(stamp, frame_id).image(image, encoding))
+            return stamp
+
+        return send
+
+    def publish_static(self, parent, child, transform):
+        publisher = self.node.create_publisher(TFMessage, "/tf_static", LATCHED)
+        publisher.publish(ros_messages(0, parent).transform(child, transform))
 
     def call(self, service_type, name, request):
         client = self.node.create_client(service_type, name)

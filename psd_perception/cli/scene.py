@@ -1,7 +1,6 @@
 """Write the room and its furniture in 3D, for an image, a folder, a video or a bag."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,30 +30,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from psd_perception.files import write_atomically
-    from psd_perception.geometry.floor import Floor
     from psd_perception.outputs.scene_files import SUFFIXES, scene_files
-    from psd_perception.pipeline.scene.tracking import Tracker
+    from psd_perception.pipeline.scene.scene_pipeline import ScenePipeline
 
     recording, source = open_robot_recording(options, None), Path(options.input).resolve()
     if options.out.resolve() in (source, source / "rgb", source.parent if source.is_file() else source):
         raise PsdError(f"the pictures could replace the images in {options.out}; choose another --out")
     if not options.overwrite and any(path.suffix in SUFFIXES for path in options.out.glob("*")):
         raise PsdError(f"{options.out} holds results; choose another folder, or pass --overwrite")
-    pipeline, reconstructor = open_scene_pipeline(options)
-    settings, tracker = pipeline.settings, Tracker()
+    pipeline = ScenePipeline(*open_scene_pipeline(options))
 
     def process(shot: "Shot") -> dict[str, bytes]:
         if not shot.frame.camera:
             raise PsdError("a scene needs --calibration or --hfov-deg")
-        found = pipeline.infer(shot.frame)
-        if settings.lacks_tilt and not shot.frame.floor:
-            floor = Floor(reconstructor.run(found, rectangles=()).up, settings.camera_height)
-            found = replace(found, frame=replace(found.frame, floor=floor))
-        found = pipeline.refine(found)
-        scene = reconstructor.run(found)
-        if shot.frame.stamp_ns:
-            scene = tracker.identify(scene, shot.frame.stamp_ns)
-        return scene_files(scene, found)
+        found = pipeline.perceive(shot.frame)
+        return scene_files(pipeline.reconstruct(found), found)
 
     def write(shot: "Shot", files: dict[str, bytes]) -> None:
         for suffix, content in files.items():

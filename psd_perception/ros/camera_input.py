@@ -13,8 +13,10 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from psd_perception.data.calibration import Calibration
 from psd_perception.data.frame import Frame
 from psd_perception.data.messages.encodings import decode_message, stamp_ns
-from psd_perception.data.messages.topics import COMPRESSED_SUFFIX
+from psd_perception.data.messages.topics import COMPRESSED_SUFFIX, camera_info_beside
 from psd_perception.errors import PsdError, naming
+from psd_perception.geometry.camera import Camera
+from psd_perception.ros.health import Health
 from psd_perception.ros.process import steady_clock
 from psd_perception.ros.qos import LATCHED
 from psd_perception.ros.receiver import receive_serialised
@@ -24,30 +26,41 @@ SILENCE_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
-class Arrival:
-    """An image as it came. Most frames are dropped, so only one that is taken up gets deserialised."""
+class SerialisedMessage:
+    """Most images are dropped, so only one that is taken up gets deserialised."""
 
-    serialised: bytes
+    content: bytes
     received_at: float
 
 
-@dataclass(frozen=True)
-class Input:
-    frame: Frame
-    frame_id: str
-    no_camera_because: str | None
+def resolve_topics(node: Node, settings: PerceptionSettings) -> tuple[str, str]:
+    """The images' topic and their CameraInfo's. A name that is derived follows the remap of the one it comes from."""
+
+    def resolve(usual: str, derived: str) -> str:
+        is_remapped = node.resolve_topic_name(usual) != node.resolve_topic_name(usual, only_expand=True)
+        return str(node.resolve_topic_name(usual if is_remapped else derived))
+
+    base = node.resolve_topic_name(settings.image_topic.removesuffix(COMPRESSED_SUFFIX))
+    is_compressed = settings.subscribed_topic.endswith(COMPRESSED_SUFFIX)
+    images = resolve(settings.subscribed_topic, base.removesuffix(COMPRESSED_SUFFIX) + COMPRESSED_SUFFIX)
+    images = images if is_compressed else base
+    return images, resolve(settings.info_topic, settings.camera_info_topic or camera_info_beside(images))
 
 
 class CameraInput:
-    def __init__(self, node: Node, settings: PerceptionSettings, on_arrival: Callable[[Arrival], None]) -> None:
-        self._node, self._on_arrival, self._intrinsics = node, on_arrival, settings.intrinsics()
-        self._type = CompressedImage if settings.subscribed_topic.endswith(COMPRESSED_SUFFIX) else Image
+    def __init__(
+        self, node: Node, settings: PerceptionSettings, health: Health, hand_on: Callable[[SerialisedMessage], None]
+    ) -> None:
+        self._node, self._health, self._hand_on = node, health, hand_on
+        self._intrinsics = settings.intrinsics()
+        self.topic, self._info_topic = resolve_topics(node, settings)
+        is_compressed = any(name.endswith(COMPRESSED_SUFFIX) for name in (settings.subscribed_topic, self.topic))
+        self._type = CompressedImage if is_compressed else Image
         self._info: bytes | None = None
         self._images: Subscription | None = None
         self._heard_at, self.received = 0.0, 0
-        self.topic = node.resolve_topic_name(settings.subscribed_topic)
         # At once, because a CameraInfo that is sent only once may come while the engines are built.
-        self._info_topic = receive_serialised(node, CameraInfo, settings.info_topic, self._on_info).topic_name
+        receive_serialised(node, CameraInfo, self._info_topic, self._on_info)
         self._latch_search = node.create_timer(0.5, self._look_for_latched_info, clock=steady_clock())
 
     def start(self) -> None:
@@ -64,7 +77,7 @@ class CameraInput:
     def _on_image(self, serialised: bytes) -> None:
         self._heard_at = time.monotonic()
         self.received += 1
-        self._on_arrival(Arrival(serialised, self._heard_at))
+        self._hand_on(SerialisedMessage(serialised, self._heard_at))
 
     def _on_info(self, serialised: bytes) -> None:
         self._info = serialised
@@ -80,17 +93,25 @@ class CameraInput:
             self._node.create_subscription(CameraInfo, self._info_topic, self._on_info, LATCHED, raw=True)
             self._latch_search.cancel()
 
-    def decode(self, arrival: Arrival) -> Input:
-        message = deserialize_message(arrival.serialised, self._type)
+    def decode(self, serialised: SerialisedMessage) -> tuple[Frame, str]:
+        """The frame, and the id of its TF frame."""
+        message = deserialize_message(serialised.content, self._type)
         with naming(self.topic):
             image = decode_message(message)
+        return Frame(image, self._camera(image.shape[1], image.shape[0]), stamp_ns(message)), message.header.frame_id
+
+    def _camera(self, width: int, height: int) -> Camera | None:
         reported = Calibration.from_message(deserialize_message(self._info, CameraInfo)) if self._info else None
         try:
-            camera = self._intrinsics.camera(image.shape[1], image.shape[0], reported, self.topic)
-            cause = None if camera else f"no CameraInfo on {self._info_topic}"
+            if camera := self._intrinsics.camera(width, height, reported, self.topic):
+                return camera
+            cause = f"no CameraInfo on {self._info_topic}"
         except PsdError as error:
-            camera, cause = None, str(error)
-        return Input(Frame(image, camera, stamp_ns(message)), message.header.frame_id, cause)
+            cause = str(error)
+        self._health.warn(
+            "depth, normals and points are withheld", f"{cause}. Give camera_info_topic, calibration or hfov_deg"
+        )
+        return None
 
     def silence(self) -> str | None:
         """Why no images are coming, or None while they are."""

@@ -1,158 +1,178 @@
-"""One camera's node. Receiving, inference and publishing each have a thread, and the newest frame wins."""
+"""One camera's node. Work goes one way, through mailboxes in which the newest frame wins:
+
+    receiving -> inference -> publishing -> scene
+
+Each has a thread. Inference owns what is remembered of the camera's pictures. Publishing owns what is remembered of the
+results: tilt, scale and steadying. The scene's thread owns its objects' ids. Each frame carries its own settings.
+"""
 
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
+import numpy as np
 from rclpy.lifecycle import LifecycleNode
 
-from psd_perception.data.messages.building import Messages
 from psd_perception.errors import PsdError
+from psd_perception.geometry.floor import Floor
 from psd_perception.network.spec import NetworkSpec
 from psd_perception.pipeline.blind_range import blind_range
 from psd_perception.pipeline.perception import Perception
 from psd_perception.pipeline.pipeline import Pipeline
+from psd_perception.pipeline.scene.levelling import TiltEstimator
 from psd_perception.pipeline.scene.reconstructor import Reconstructor
-from psd_perception.ros.camera_input import Arrival, CameraInput
-from psd_perception.ros.health import Health
+from psd_perception.ros.camera_input import CameraInput, SerialisedMessage
+from psd_perception.ros.frame_publisher import FramePublisher, Result
+from psd_perception.ros.frozen_camera import FrozenCameraDetector
+from psd_perception.ros.health import NOT_FRESH, STALE_SECONDS, Health
 from psd_perception.ros.lifecycle import Lifecycle
 from psd_perception.ros.mailbox import Mailbox
 from psd_perception.ros.messages import ros_messages
-from psd_perception.ros.outputs import Outputs
 from psd_perception.ros.parameters import Parameters
 from psd_perception.ros.robot_input import RobotInput
-from psd_perception.ros.scene_output import SceneOutput
+from psd_perception.ros.scene_publisher import ScenePublisher
 from psd_perception.ros.settings import PerceptionSettings
 from psd_perception.runtime.backend import Backend
 
-
-@dataclass(frozen=True)
-class Result:
-    messages: Messages
-    perception: Perception
-    received_at: float
+TILT_GAIN = 0.4
 
 
 class PerceptionNode:
     def __init__(self, node: LifecycleNode, parameters: Parameters[PerceptionSettings], spec: NetworkSpec) -> None:
+        settings = parameters.current
         self._parameters = parameters
-        self._arrivals: Mailbox[Arrival] = Mailbox()
-        self._results: Mailbox[Result] = Mailbox()
+        self._to_infer: Mailbox[SerialisedMessage] = Mailbox()
+        self._to_publish: Mailbox[Result] = Mailbox()
+        self._to_reconstruct: Mailbox[Result] = Mailbox()
         self._threads: list[threading.Thread] = []
+        self._health = Health(node, self)
+        self._camera = CameraInput(node, settings, self._health, self._to_infer.put)
+        self._frozen_camera = FrozenCameraDetector(node)
+        self._robot = RobotInput(node, settings)
+        self._frames = FramePublisher(node, spec, self._health)
+        self._scenes = ScenePublisher(node, settings, self._robot.transforms, self._health) if settings.scene else None
+        self._lifecycle = Lifecycle(node, self._camera.start, self._camera.stop)
         self._backend = "starting"
-        self._input = CameraInput(node, parameters.current, self._arrivals.put)
+        # The publishing thread alone writes these two.
         self._latest: Perception | None = None
-        self._robot = RobotInput(node, parameters.current)
-        self._outputs = Outputs(node, spec)
-        self._lifecycle = Lifecycle(node, self._input.start, self._input.stop)
-        self._health = Health(node, self._input.silence, self._pause, self._facts)
-        self._scene = None
-        if parameters.current.scene:
-            self._scene = SceneOutput(node, parameters, self._robot, self._health.record_warning)
+        self._scene_due_at = 0.0
 
     def start(self, backend: Backend, reconstructor: Reconstructor | None) -> None:
         self._backend = backend.describe()
         pipeline = Pipeline(backend)
-        duties = [partial(self._infer_arrivals, pipeline), partial(self._publish_results, pipeline)]
-        if self._scene and reconstructor:
-            duties.append(partial(self._publish_scenes, self._scene, reconstructor))
-        for work in duties:
-            thread = threading.Thread(target=work, daemon=True)
+        tilt = TiltEstimator(reconstructor, TILT_GAIN) if reconstructor else None
+        loops = {
+            "inference": partial(self._inference_loop, pipeline),
+            "publishing": partial(self._publishing_loop, pipeline, tilt),
+        }
+        if self._scenes and reconstructor:
+            loops["scene"] = partial(self._scene_loop, self._scenes, reconstructor)
+        for name, loop in loops.items():
+            thread = threading.Thread(target=loop, name=name, daemon=True)
             thread.start()
             self._threads.append(thread)
         self._lifecycle.set_loaded(self._parameters.current.autostart)
 
     def close(self) -> None:
-        for waited_for in (self._lifecycle, self._arrivals, self._results):
+        for waited_for in (self._lifecycle, self._to_infer, self._to_publish, self._to_reconstruct):
             waited_for.close()
-        if self._scene:
-            self._scene.jobs.close()
         for thread in self._threads:
             thread.join()
 
-    def _infer_arrivals(self, pipeline: Pipeline) -> None:
-        while arrival := self._arrivals.take():
-            if self._outputs.wanted() or (self._scene and self._scene.is_due() and self._scene.wanted()):
+    def _inference_loop(self, pipeline: Pipeline) -> None:
+        while image := self._to_infer.take():
+            if self._frames.wanted() or (self._scene_is_wanted() and time.monotonic() >= self._scene_due_at):
                 started = time.monotonic()
-                with self._surviving():
-                    self._infer(pipeline, arrival)
+                with self._health.supervising("inference"):
+                    self._to_publish.put(self._infer(pipeline, image))
                 self._keep_to_rate(started)
 
-    def _infer(self, pipeline: Pipeline, arrival: Arrival) -> None:
-        settings, received = self._parameters.current, self._input.decode(arrival)
-        frame, frame_id = received.frame, settings.frame_id or received.frame_id
-        # Without these the depth is still good, so they only warn. The more serious warning comes last, and stays.
-        with self._warning("the scale is not corrected from ranges"):
-            frame = replace(frame, ranges=self._robot.ranges(frame_id, frame.stamp_ns))
-        with self._warning("obstacles and scan are withheld, and the floor does not correct the scale"):
-            estimated = self._scene.estimated_floor() if self._scene else None
-            frame = replace(frame, floor=self._robot.floor(frame_id, frame.stamp_ns) or estimated)
-            if not (frame.floor or settings.camera_height) and any(t.needs_floor for t in self._outputs.wanted()):
-                raise PsdError("the camera's pose is unknown. Give base_frame, or camera_height and camera_pitch")
-        pipeline.settings = settings
-        perception = pipeline.infer(frame)
-        if perception.warning:
-            self._health.record_warning(f"all outputs are unknown: {perception.warning}")
-        elif received.no_camera_because:
-            self._health.record_warning(
-                f"depth, normals and points are withheld: {received.no_camera_because}. "
-                "Give camera_info_topic, calibration or hfov_deg"
-            )
-        self._results.put(Result(ros_messages(frame.stamp_ns, frame_id), perception, arrival.received_at))
+    def _infer(self, pipeline: Pipeline, image: SerialisedMessage) -> Result:
+        settings = self._parameters.current
+        frame, own_frame_id = self._camera.decode(image)
+        frame_id = settings.frame_id or own_frame_id
+        floor = self._floor(frame_id, frame.stamp_ns, settings)
+        ranges = self._ranges(frame_id, frame.stamp_ns)
+        frozen = self._frozen_camera.check(frame.image, frame.stamp_ns, settings.frozen_timeout)
+        inferred = pipeline.infer(replace(frame, floor=floor, ranges=ranges), settings)
+        inferred = replace(inferred, warning=inferred.warning or frozen)
+        return Result(ros_messages(frame.stamp_ns, frame_id), inferred, image.received_at)
 
-    @contextmanager
-    def _warning(self, consequence: str) -> Iterator[None]:
-        try:
-            yield
-        except PsdError as error:
-            self._health.record_warning(f"{consequence}: {error}")
+    def _floor(self, frame_id: str, stamp_ns: int, settings: PerceptionSettings) -> Floor | None:
+        with self._health.warning_of("obstacles and scan are withheld, and the floor does not correct the scale"):
+            if floor := self._robot.floor(frame_id, stamp_ns):
+                return floor
+            if not settings.camera_height and any(topic.needs_floor for topic in self._frames.wanted()):
+                raise PsdError("the camera's pose is unknown. Give base_frame, or camera_height and camera_pitch")
+        return None
+
+    def _ranges(self, frame_id: str, stamp_ns: int) -> np.ndarray | None:
+        with self._health.warning_of("the scale is not corrected from ranges"):
+            return self._robot.ranges(frame_id, stamp_ns)
+        return None
 
     def _keep_to_rate(self, started: float) -> None:
         # In short sleeps, so that a new max_rate takes effect at once.
         while (rate := self._parameters.current.max_rate) and (left := started + 1 / rate - time.monotonic()) > 0:
-            if self._arrivals.closed:
+            if self._to_infer.closed:
                 return
+            if 1 / rate > STALE_SECONDS:
+                self._health.warn(NOT_FRESH, f"max_rate allows only one in {1 / rate:.1f} s")
             time.sleep(min(left, 0.1))
 
-    def _publish_results(self, pipeline: Pipeline) -> None:
-        """Steadying is done here, so that the network can already work on the next frame."""
-        while result := self._results.take():
+    def _publishing_loop(self, pipeline: Pipeline, tilt: TiltEstimator | None) -> None:
+        """Refining is done here, so that the network can already work on the next frame."""
+        while result := self._to_publish.take():
             if self._lifecycle.active:
-                with self._surviving():
-                    self._latest = perception = pipeline.refine(result.perception)
-                    self._outputs.publish(result.messages, perception)
-                    self._health.record_frame(result.received_at)
-                    if self._scene:
-                        self._scene.offer(result.messages, perception)
+                with self._health.supervising("publishing"):
+                    self._publish(pipeline, tilt, result)
 
-    def _publish_scenes(self, output: SceneOutput, reconstructor: Reconstructor) -> None:
-        while job := output.jobs.take():
+    def _publish(self, pipeline: Pipeline, tilt: TiltEstimator | None, inferred: Result) -> None:
+        scene_is_due = self._take_scene_turn()
+        levelled = tilt.with_floor(inferred.perception, measure=scene_is_due) if tilt else inferred.perception
+        refined = replace(inferred, perception=pipeline.refine(levelled))
+        self._frames.publish(refined)
+        self._latest = refined.perception
+        if scene_is_due and self._scene_is_wanted():
+            self._to_reconstruct.put(refined)
+
+    def _take_scene_turn(self) -> bool:
+        if (now := time.monotonic()) < self._scene_due_at:
+            return False
+        self._scene_due_at = now + 1 / self._parameters.current.scene_rate
+        return True
+
+    def _scene_is_wanted(self) -> bool:
+        return bool(self._scenes and self._scenes.wanted())
+
+    def _scene_loop(self, scenes: ScenePublisher, reconstructor: Reconstructor) -> None:
+        while result := self._to_reconstruct.take():
             if self._lifecycle.active:
-                with self._surviving(), self._warning("the scene is withheld"):
-                    output.serve(reconstructor, job)
+                with self._health.supervising("the scene"), self._health.warning_of("the scene is withheld"):
+                    scenes.publish(reconstructor, result)
 
-    @contextmanager
-    def _surviving(self) -> Iterator[None]:
-        """One bad frame is reported, and must not take the robot's perception down with it."""
-        try:
-            yield
-        except Exception as error:
-            self._health.record_failure(f"dropped a frame: {error if isinstance(error, PsdError) else repr(error)}")
+    # What Health asks, in the callbacks' thread.
 
-    def _pause(self) -> str | None:
+    def input_fault(self) -> str | None:
+        return self._camera.silence()
+
+    def pause(self) -> str | None:
         if not self._lifecycle.loaded:
             return "starting; the first start builds the engines"
-        return None if self._lifecycle.active else "inactive: waiting for the lifecycle transition `activate`"
+        if not self._lifecycle.active:
+            return "inactive: waiting for the lifecycle transition `activate`"
+        return None if self._frames.wanted() or self._scene_is_wanted() else "idle: no output has a subscriber"
 
-    def _facts(self) -> dict[str, object]:
+    def owes_every_frame(self) -> bool:
+        return bool(self._frames.wanted())
+
+    def facts(self) -> dict[str, object]:
         facts: dict[str, object] = {
             "model": self._parameters.current.model,
             "backend": self._backend,
-            "received": self._input.received,
-            "dropped": self._arrivals.replaced + self._results.replaced,
+            "received": self._camera.received,
+            "dropped": self._to_infer.replaced + self._to_publish.replaced,
         }
         if latest := self._latest:
             facts |= {"scale": f"{latest.scale.factor:.3f}", "scale_source": latest.scale.source}

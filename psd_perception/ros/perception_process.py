@@ -31,7 +31,8 @@ def _node_beneath(first: LifecycleNode, name: str, settings: PerceptionSettings)
     return node
 
 
-def _start(first: LifecycleNode) -> Callable[[], None]:
+def set_up(first: LifecycleNode) -> Callable[[], None]:
+    """Checks the parameters and makes each camera's node. Returns the work of loading the model and running them."""
     parameters = Parameters(first, PerceptionSettings, CHANGEABLE_WHILE_RUNNING)
     checkpoint = Checkpoint.open(parameters.current.model)
     cameras = [PerceptionNode(first, parameters, checkpoint.spec)]
@@ -57,4 +58,4 @@ def _run(cameras: list[PerceptionNode], checkpoint: Checkpoint, settings: Percep
 
 
 def main() -> int:
-    return run_node(PERCEPTION_NODE, _start, LifecycleNode)
+    return run_node(PERCEPTION_NODE, set_up, LifecycleNode)

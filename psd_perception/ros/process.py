@@ -1,7 +1,9 @@
 """The life of a node's process: start, logging, signals and shutdown."""
 
 import logging
+import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -16,12 +18,14 @@ from rclpy.publisher import Publisher
 from rclpy.signals import SignalHandlerOptions
 
 from psd_perception.errors import PsdError
+from psd_perception.ros.parameters import reading_ros_arguments
 from psd_perception.runtime.memory import reuse_freed_memory
 
 NodeT = TypeVar("NodeT", bound=Node)
 
 PERCEPTION_NODE = "perception"
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+STOP_PATIENCE_SECONDS = 4.0  # the launch system escalates after 5
 
 
 def steady_clock() -> Clock:
@@ -64,14 +68,42 @@ def _stop(*_: object) -> None:
     raise KeyboardInterrupt
 
 
+def _enforce_stop(crashed: threading.Event) -> None:
+    """Ends the process if a stop signal has not, a little after it came.
+
+    A handler runs only when the main thread is back in Python, which an engine's build can put off for minutes. Its
+    exception is lost if it falls in a library's callback. And a backend that hangs holds the clean-up up for ever.
+    """
+    signals, wakeup = os.pipe()
+    os.set_blocking(wakeup, False)
+    signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
+
+    def watch() -> None:
+        while os.read(signals, 1)[0] not in STOP_SIGNALS:
+            pass
+        time.sleep(STOP_PATIENCE_SECONDS)
+        try:
+            os.write(2, b"still busy after the signal to stop, so ending without cleaning up\n")
+        finally:
+            os._exit(int(crashed.is_set()))
+
+    threading.Thread(target=watch, name="stop watchdog", daemon=True).start()
+
+
 def run_node(name: str, start: Callable[[NodeT], Callable[[], None]], node_type: type[NodeT] = Node) -> int:
     """`start` sets the node up and returns its work, which runs in the main thread until it ends or is stopped.
 
     Callbacks run in a second thread. So they go on during an engine build, and Ctrl-C can stop one.
     """
     reuse_freed_memory()
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    node, executor, crashed = node_type(name), SingleThreadedExecutor(), threading.Event()
+    try:
+        with reading_ros_arguments():
+            rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+            node = node_type(name)
+    except PsdError as error:
+        print(f"{name}: {error}", file=sys.stderr)  # there is no node to log it
+        return 1
+    executor, crashed = SingleThreadedExecutor(), threading.Event()
     library_log = logging.getLogger("psd_perception")
     library_log.setLevel(logging.INFO)
     library_log.addHandler(_RosLogHandler(node))
@@ -90,6 +122,7 @@ def run_node(name: str, start: Callable[[NodeT], Callable[[], None]], node_type:
     threading.excepthook = on_thread_crash
     callbacks = threading.Thread(target=spin, name="callbacks", daemon=True)
     try:
+        _enforce_stop(crashed)
         for number in STOP_SIGNALS:
             signal.signal(number, _stop)
         executor.add_node(node)

@@ -1,63 +1,48 @@
 """What Nav2 needs, and the scale from the robot's other senses, on the published messages."""
 
-import itertools
+import time
+from functools import partial
 
 import numpy as np
 import pytest
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time
 from sensor_msgs.msg import Image, LaserScan, PointCloud2, PointField
 from sensor_msgs_py import point_cloud2
-from tf2_msgs.msg import TFMessage
 from tf2_ros import Buffer, TransformListener
 
 from psd_perception.geometry import rigid
 from psd_perception.ros.messages import ros_messages
-from ros_support import node_command, running
 from support import MOTORCYCLE, Scene, photograph, write_calibration
 
 # Fitted to the floor in the photograph's true depth.
 BASE_FROM_CAMERA = Scene.pose(x=0.2, height=1.08, pitch=0.26)
-STAMPS = itertools.count(10**10, 10**8)
 
 
 @pytest.fixture
-def calibration(tmp_path, standard):
+def calibration(tmp_path):
     return write_calibration(tmp_path / "camera.yaml", MOTORCYCLE)
 
 
-def publish_static(probe, child, transform):
-    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    probe.node.create_publisher(TFMessage, "/tf_static", latched).publish(
-        ros_messages(0, "base").transform(child, transform)
-    )
-
-
-def test_obstacles_and_the_scan_come_once_tf_gives_the_pose(probe, calibration):
-    images, image = probe.node.create_publisher(Image, "/camera/image_raw", 1), photograph()[0]
-    tf = Buffer()
+def test_obstacles_and_the_scan_come_once_tf_gives_the_pose(probe, start_node, standard, calibration):
+    send, tf = partial(probe.camera(), photograph()[0]), Buffer()
     TransformListener(tf, probe.node)
-
-    def send():
-        images.publish(ros_messages(next(STAMPS), "lens").image(image, "rgb8"))
-
     probe.listen("/scan", LaserScan)
     probe.listen("/obstacles", PointCloud2)
-    with running(*node_command(calibration=calibration, base_frame="base")):
-        probe.diagnostic("obstacles and scan are withheld", send)
-        assert not probe.received["/scan"]
-        publish_static(probe, "lens", BASE_FROM_CAMERA)
-        _, values = probe.diagnostic("running", send)
-        scan, obstacles = probe.one_frame(["/scan", "/obstacles"], send)
-        stamp = Time.from_msg(scan.header.stamp)
-        probe.wait_for(lambda: tf.can_transform("base", scan.header.frame_id, stamp))
+    start_node(standard.backend, calibration=calibration, base_frame="base")
+    probe.diagnostic("obstacles and scan are withheld", send)
+    assert not probe.received["/scan"]
+    probe.publish_static("base", "lens", BASE_FROM_CAMERA)
+    _, values = probe.diagnostic("running", send)
+    scan, obstacles = probe.one_frame(["/scan", "/obstacles"], send)
+    stamp = Time.from_msg(scan.header.stamp)
+    probe.wait_for(lambda: tf.can_transform("base", scan.header.frame_id, stamp))
     assert values["scale_source"] == "floor"
     assert 1.4 < float(values["blind_range_m"]) < 2
 
     level = rigid.from_pose(rigid.pose_of(tf.lookup_transform("base", scan.header.frame_id, stamp).transform))
     np.testing.assert_allclose(level, [[1, 0, 0, 0.2], [0, 1, 0, 0], [0, 0, 1, 1.08], [0, 0, 0, 1]], atol=1e-6)
     assert len(scan.ranges) == round((scan.angle_max - scan.angle_min) / scan.angle_increment) + 1
-    assert scan.range_min == pytest.approx(0.7)
+    assert scan.range_min == pytest.approx(standard.spec.nearest_range)
     # The motorcycle stands 2.2 m ahead.
     assert scan.ranges[round(-scan.angle_min / scan.angle_increment)] == pytest.approx(2.2, rel=0.2)
 
@@ -70,31 +55,31 @@ def test_obstacles_and_the_scan_come_once_tf_gives_the_pose(probe, calibration):
 
 
 @pytest.mark.parametrize("kind", ["scan", "cloud"])
-def test_true_ranges_set_the_scale(probe, calibration, kind):
+def test_true_ranges_set_the_scale(probe, start_node, standard, calibration, kind):
     image, truth = photograph()
     truth = (0.7 * truth).astype(np.float32)  # a model of the scene, which no network could tell from the real one
     ranges = probe.node.create_publisher(LaserScan if kind == "scan" else PointCloud2, "/ranges", 1)
-    images = probe.node.create_publisher(Image, "/camera/image_raw", 1)
-    publish_static(probe, "lens", Scene.pose(pitch=0))
-    publish_static(probe, "laser", np.array([[1.0, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 1], [0, 0, 0, 1]]))
+    send_image = probe.camera()
+    probe.publish_static("base", "lens", Scene.pose(pitch=0))
+    probe.publish_static("base", "laser", np.array([[1.0, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 1], [0, 0, 0, 1]]))
     angles = np.radians(np.arange(-22, 17, 0.5))
     along_row = truth[255, np.rint(MOTORCYCLE.cx - MOTORCYCLE.fx * np.tan(angles)).astype(int)] / np.cos(angles)
     landmarks = rigid.apply(Scene.pose(pitch=0), MOTORCYCLE.points(truth)[::20, ::20]).view([(a, "<f4") for a in "xyz"])
 
     def send():
-        messages = ros_messages(next(STAMPS), "lens")
+        messages = ros_messages(time.time_ns(), "lens")
         if kind == "scan":
             ranges.publish(
                 messages.in_frame("laser").laser_scan(along_row.astype("f4"), angles[0], np.radians(0.5), (0.1, 9.0))
             )
         else:
             ranges.publish(messages.in_frame("base").cloud(landmarks[..., 0]))
-        images.publish(messages.image(image, "rgb8"))
+        send_image(image, messages.stamp_ns)
 
     probe.listen("/depth/image", Image)
-    with running(*node_command(calibration=calibration, **{f"range_{kind}_topic": "/ranges"})):
-        probe.wait_for(lambda: len(probe.received["/depth/image"]) > 10, send)
-        _, values = probe.diagnostic("running", send)
+    start_node(standard.backend, calibration=calibration, **{f"range_{kind}_topic": "/ranges"})
+    probe.wait_for(lambda: len(probe.received["/depth/image"]) > 10, send)
+    _, values = probe.diagnostic("running", send)
     depth = np.frombuffer(probe.received["/depth/image"][-1].data, np.float32).reshape(truth.shape)
     assert values["scale_source"] == "ranges"
     assert np.nanmedian(depth / truth) == pytest.approx(1, abs=0.15)

@@ -1,21 +1,19 @@
 """The shipped scene model in the node."""
 
-import itertools
+import time
 
 import numpy as np
 import pytest
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import Image, LaserScan
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2D, Detection2DArray, Detection3DArray, ObjectHypothesisWithPose
 from visualization_msgs.msg import Marker, MarkerArray
 
 from psd_perception.msg import Scene as SceneMessage
+from psd_perception.pipeline.pipeline import Pipeline
+from psd_perception.pipeline.scene.reconstructor import Reconstructor
 from psd_perception.ros.messages import ros_messages
-from ros_support import node_command, running
 from support import MOTORCYCLE, Scene, photograph, write_calibration
-
-STAMPS = itertools.count(10**10, 10**8)
 
 
 def motorcycle_as_a_couch(header):
@@ -26,12 +24,12 @@ def motorcycle_as_a_couch(header):
     return Detection2DArray(header=header, detections=[detection])
 
 
-def test_a_detectors_objects_come_in_a_fixed_frame_and_keep_their_ids(probe, tmp_path):
+def test_a_detectors_objects_come_in_a_fixed_frame_and_keep_their_ids(probe, start_node, tmp_path):
     images, image = probe.node.create_publisher(Image, "/camera/image_raw", 1), photograph()[0]
     detections = probe.node.create_publisher(Detection2DArray, "/found", 1)
 
     def send(detected=True):
-        images.publish(message := ros_messages(next(STAMPS), "lens").image(image, "rgb8"))
+        images.publish(message := ros_messages(time.time_ns(), "lens").image(image, "rgb8"))
         if detected:
             detections.publish(motorcycle_as_a_couch(message.header))
 
@@ -43,19 +41,18 @@ def test_a_detectors_objects_come_in_a_fixed_frame_and_keep_their_ids(probe, tmp
         probe.listen(topic, kind)
     settings = {"calibration": write_calibration(tmp_path / "camera.yaml", MOTORCYCLE), "camera_height": 1.08}
     settings |= {"scene": True, "scene_rate": 5, "scene_frame": "map", "scene_detections_topic": "/found"}
-    with running(*node_command(**settings)):
-        probe.diagnostic("the scene is withheld: nothing from the time of the image on /found", lambda: send(False))
-        probe.diagnostic("the scene is withheld: no TF from 'lens' to 'map'", send)
-        assert not probe.received["/scene"]
-        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        pose = ros_messages(0, "map").transform("lens", Scene.pose(x=10, height=1.08, pitch=0.26))
-        probe.node.create_publisher(TFMessage, "/tf_static", latched).publish(pose)
-        earlier, _ = probe.one_frame(["/scene", "/scene/detections"], send)
-        scene, boxes = probe.one_frame(["/scene", "/scene/detections"], send)
-        markers = probe.wait_for(lambda: probe.received["/scene/markers"], send)[-1].markers
-        probe.listen("/scan", LaserScan)
-        probe.listen("/tf", TFMessage)
-        level = probe.wait_for(lambda: probe.received["/tf"], send)[-1].transforms[0].transform.rotation
+    backend = Pipeline.open("standard", "cpu", features=True).backend
+    start_node(backend, reconstructor=Reconstructor.open(backend), **settings)
+    probe.diagnostic("the scene is withheld: nothing from the time of the image on /found", lambda: send(False))
+    probe.diagnostic("the scene is withheld: no TF from 'lens' to 'map'", send)
+    assert not probe.received["/scene"]
+    probe.publish_static("map", "lens", Scene.pose(x=10, height=1.08, pitch=0.26))
+    earlier, _ = probe.one_frame(["/scene", "/scene/detections"], send)
+    scene, boxes = probe.one_frame(["/scene", "/scene/detections"], send)
+    markers = probe.wait_for(lambda: probe.received["/scene/markers"], send)[-1].markers
+    probe.listen("/scan", LaserScan)
+    probe.listen("/tf", TFMessage)
+    level = probe.wait_for(lambda: probe.received["/tf"], send)[-1].transforms[0].transform.rotation
 
     (sofa,), (box,) = scene.objects, boxes.detections
     assert (scene.header.frame_id, sofa.label, sofa.score, sofa.id) == ("map", 6, 0.75, earlier.objects[0].id)

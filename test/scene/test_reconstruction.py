@@ -12,7 +12,7 @@ from psd_perception.geometry.boxes import Box
 from psd_perception.outputs.scene_files import scene_files
 from psd_perception.pipeline.scene.detection import Rectangle
 from psd_perception.pipeline.scene.reconstructor import Reconstructor
-from psd_perception.pipeline.scene.tracking import Tracker
+from psd_perception.pipeline.scene.tracking import ObjectTracker
 from psd_perception.pipeline.settings import PipelineSettings
 from support import Scene
 
@@ -110,7 +110,7 @@ def test_another_encoder_is_refused_by_name(pipeline):
 
 
 def test_ids_follow_the_objects_and_are_not_used_again(reconstructor, look):
-    tracker = Tracker()
+    tracker = ObjectTracker()
 
     def ids(boxes, seconds, pose=POSE):
         scene = reconstructor.run(look(boxes, pose), meshes=False)

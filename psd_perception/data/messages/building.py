@@ -111,9 +111,13 @@ class Messages:
         turn = self.make("geometry_msgs/msg/Quaternion", **dict(zip("xyzw", to_pose(transform)[3:], strict=True)))
         return self.make("geometry_msgs/msg/Pose", position=self.points(transform[None, :3, 3])[0], orientation=turn)
 
-    def transform(self, child: str, frame_from_child: np.ndarray) -> Any:
-        """A message for /tf or /tf_static."""
+    def transform(self, child: str, frame_from_child: np.ndarray, valid_for_ns: int = 0) -> Any:
+        """A message for /tf or /tf_static. TF does not extrapolate, so one that holds for a while has two stamps."""
         translation, rotation = self.vector(frame_from_child[:3, 3]), self.pose(frame_from_child).orientation
         transform = self.make("geometry_msgs/msg/Transform", translation=translation, rotation=rotation)
-        link = self.stamped("geometry_msgs/msg/TransformStamped", child_frame_id=child, transform=transform)
-        return self.make("tf2_msgs/msg/TFMessage", transforms=[link])
+        moments = [self, replace(self, stamp_ns=self.stamp_ns + valid_for_ns)] if valid_for_ns else [self]
+        links = [
+            moment.stamped("geometry_msgs/msg/TransformStamped", child_frame_id=child, transform=transform)
+            for moment in moments
+        ]
+        return self.make("tf2_msgs/msg/TFMessage", transforms=links)

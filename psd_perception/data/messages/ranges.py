@@ -8,12 +8,13 @@ from psd_perception.errors import PsdError
 
 FLOAT_TYPES = {7: "f4", 8: "f8"}  # PointField's codes
 MOST_POINTS = 20000
-# A scan is of one moment. Landmarks stay where they are, and are sent less often.
-SCAN_AGE_SECONDS, CLOUD_AGE_SECONDS = 0.15, 2.0
+SIMULTANEOUS_SECONDS = 0.15  # a small robot does not get far in this time
+CLOUD_AGE_SECONDS = 2.0
 
 
 def oldest_usable_seconds(message: Any) -> float:
-    return SCAN_AGE_SECONDS if hasattr(message, "ranges") else CLOUD_AGE_SECONDS
+    """A scan is of one moment. Landmarks stay where they are, and are sent less often."""
+    return SIMULTANEOUS_SECONDS if hasattr(message, "ranges") else CLOUD_AGE_SECONDS
 
 
 def range_points(message: Any) -> np.ndarray:

@@ -4,16 +4,17 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from psd_perception.data.calibration import Intrinsics
 from psd_perception.data.frame import Frame
-from psd_perception.data.messages.ranges import oldest_usable_seconds, range_points
 from psd_perception.data.recordings.pairing import Nearest
 from psd_perception.data.recordings.source import Capture, Source, Unreadable
 from psd_perception.data.recordings.transforms import TransformTree
 from psd_perception.data.recordings.tum import WORLD_FRAME
+from psd_perception.data.robot import NotKnownThenError, floor_at, ranges_at
 from psd_perception.errors import PsdError, naming
 from psd_perception.geometry import rigid
 from psd_perception.geometry.camera import Camera
@@ -57,20 +58,23 @@ class Recording:
 
     def transform(self, target: str, source: str, stamp_ns: int) -> np.ndarray | None:
         """target_from_source, or None in a gap. Frames that are never connected are an error."""
-        tree = self.transforms
-        if tree.chain(target)[-1] != tree.chain(source)[-1]:
-            known = ", ".join(sorted(tree.frames)) or "none"
-            raise PsdError(f"no transform connects '{source}' to '{target}' (the recording's frames: {known})")
-        return tree.lookup(target, source, stamp_ns)
+        try:
+            return self.transforms.transform(target, source, stamp_ns)
+        except NotKnownThenError:
+            return None
 
     def __iter__(self) -> Iterator[Shot | Unreadable]:
-        ranges = Nearest(self.source.messages(self.range_topic) if self.range_topic else ())
+        range_messages = self.source.messages(self.range_topic) if self.range_topic else ()
+        ranges = Nearest((measured_ns, (message, measured_ns)) for measured_ns, message in range_messages)
+        has_had_floor = False
         for number, capture in enumerate(self.source, 1):
             if isinstance(capture, Unreadable):
                 yield capture
                 continue
             stamp_ns, frame_id = capture.stamp_ns or number * UNTIMED_PERIOD_NS, self.frame_id or capture.frame_id
-            floor, points = self._floor(frame_id, stamp_ns), self._ranges(ranges, frame_id, stamp_ns)
+            floor = self._floor(frame_id, stamp_ns, has_had_floor)
+            has_had_floor |= floor is not None
+            points = self._ranges(ranges, frame_id, stamp_ns)
             try:
                 camera = self._camera(capture)
             except PsdError as error:
@@ -92,14 +96,22 @@ class Recording:
             height, width = capture.image.shape[:2]
             return self.intrinsics.camera(width, height, capture.calibration, self.source.topic)
 
-    def _floor(self, frame_id: str, stamp_ns: int) -> Floor | None:
-        base_frame = FLOOR_FRAME if self.floor_plane else self.base_frame
-        base_from_camera = self.transform(base_frame, frame_id, stamp_ns) if base_frame else None
-        return None if base_from_camera is None else Floor.from_transform(base_from_camera, self.base_height)
-
-    def _ranges(self, ranges: Nearest, frame_id: str, stamp_ns: int) -> np.ndarray | None:
-        seconds_apart, message = ranges.to(stamp_ns) or (0, None)
-        if message is None or seconds_apart > oldest_usable_seconds(message):
+    def _floor(self, frame_id: str, stamp_ns: int, has_had_floor: bool) -> Floor | None:
+        if not (base_frame := FLOOR_FRAME if self.floor_plane else self.base_frame):
             return None
-        camera_from_sensor = self.transform(frame_id, message.header.frame_id, stamp_ns)
-        return None if camera_from_sensor is None else rigid.apply(camera_from_sensor, range_points(message))
+        try:
+            return floor_at(self.transforms, frame_id, stamp_ns, base_frame, self.base_height)
+        except PsdError as error:
+            # From the start, an impossible pose means that the frames are wrong. Later it is one odd moment.
+            if has_had_floor or isinstance(error, NotKnownThenError):
+                return None
+            raise
+
+    def _ranges(self, ranges: Nearest[tuple[Any, int]], frame_id: str, stamp_ns: int) -> np.ndarray | None:
+        if not (nearest := ranges.to(stamp_ns)):
+            return None
+        message, measured_ns = nearest[1]
+        try:
+            return ranges_at(self.transforms, frame_id, stamp_ns, message, measured_ns)
+        except NotKnownThenError:
+            return None

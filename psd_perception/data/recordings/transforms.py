@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from psd_perception.data.robot import NotKnownThenError
+from psd_perception.errors import PsdError
 from psd_perception.geometry import rigid
 
 ALWAYS = -1.0  # the time of a static transform
@@ -41,6 +43,15 @@ class TransformTree:
     def moves(self, frame: str) -> bool:
         """Whether the frame moves against the root."""
         return any(self._samples[link][0] != ALWAYS for link in self.chain(frame)[:-1])
+
+    def transform(self, target: str, source: str, stamp_ns: int) -> np.ndarray:
+        """As `lookup`, but what is not known is an error that says why."""
+        if self.chain(target)[-1] != self.chain(source)[-1]:
+            known = ", ".join(sorted(self.frames)) or "none"
+            raise PsdError(f"no transform connects '{source}' to '{target}' (the recording's frames: {known})")
+        if (target_from_source := self.lookup(target, source, stamp_ns)) is None:
+            raise NotKnownThenError(f"the transform from '{source}' to '{target}' has a gap at {stamp_ns / 1e9:.3f} s")
+        return target_from_source
 
     def lookup(self, target: str, source: str, stamp_ns: int) -> np.ndarray | None:
         """target_from_source, or None if it is not known for that time."""

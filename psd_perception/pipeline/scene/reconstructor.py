@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from psd_perception.errors import PsdError
+from psd_perception.errors import PsdError, check_type
 from psd_perception.geometry import rigid
 from psd_perception.geometry.boxes import Box
 from psd_perception.geometry.mesh import Mesh, sphere
@@ -47,6 +47,12 @@ def _distinct(candidates: list[_Candidate]) -> list[_Candidate]:
     return kept
 
 
+def _features_of(found: Perception) -> np.ndarray:
+    if found.features is None:
+        raise PsdError("a scene needs the encoder's features; open the pipeline with features=True")
+    return found.features
+
+
 class Reconstructor:
     """The backend must give the encoder's features. Several threads may share one of these."""
 
@@ -59,14 +65,14 @@ class Reconstructor:
 
     @classmethod
     def open(cls, backend: Backend, scene_model: str | Path = "") -> "Reconstructor":
+        check_type(backend, Backend, "Reconstructor.open() takes a pipeline's backend")
         return cls(backend, SceneCheckpoint.open_for(backend.checkpoint, scene_model))
 
     @one_blas_thread()
     def run(self, found: Perception, rectangles: Sequence[Rectangle] | None = None, meshes: bool = True) -> Scene:
         """`rectangles` replace the objects that the labels show, and what is known of the floor its estimate."""
-        camera, features = found.frame.camera, found.features
-        if features is None:
-            raise PsdError("a scene needs the encoder's features; open the pipeline with features=True")
+        check_type(found, Perception, "a Reconstructor takes the Perception that a pipeline returns")
+        camera, features = found.frame.camera, _features_of(found)
         if not camera:
             raise PsdError("a scene needs the camera's intrinsics")
         if found.warning or not (geometry := RoomGeometry.of_perception(found, self.spec)):
@@ -97,6 +103,13 @@ class Reconstructor:
                 mesh = Mesh(unit.vertices * box.size, unit.faces)
             objects.append(SceneObject(number, kind, self.spec.labels((kind,))[0], each.score, box, mesh))
         return Scene(up, room, tuple(objects))
+
+    @one_blas_thread()
+    def up(self, found: Perception) -> np.ndarray | None:
+        """The room's vertical in the optical frame, without the cost of its objects. None if the frame cannot tell."""
+        if found.warning or not found.frame.camera or not (geometry := RoomGeometry.of_perception(found, self.spec)):
+            return None
+        return up_from_angles(*self._place(network_inputs.room_inputs(geometry, _features_of(found)), [])["tilt"])
 
     def shape(self, kind: str, appearance: np.ndarray, volume: np.ndarray, cut: bool = True) -> Mesh:
         """In the unit box."""

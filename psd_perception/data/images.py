@@ -12,6 +12,13 @@ from psd_perception.errors import PsdError, as_path, naming
 MAX_PIXELS = 8192 * 4352  # an 8K frame
 FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+HIGHLIGHT_SHARE = 0.005  # of a 16-bit image's samples, which may be clipped rather than darken all the others
+JPEG_MAGIC = b"\xff\xd8"
+# The darkest and brightest RGB of each, which depends on the range that the YUV was taken to have.
+FILL_COLOURS = (((126, 126, 126), (132, 132, 132)), ((0, 125, 0), (6, 160, 6)))
+FILL_NOISE, LEAST_TORN_ROWS, TEAR_COLUMNS = 1, 6, 64
+TEAR_ROWS = 20  # a tear runs along one row of JPEG's 16-pixel blocks, and colour bleeds a little past it
+EXIF_ORIENTATION, EXIF_QUARTER_TURNS = 0x0112, (5, 6, 7, 8)
 
 
 def check_size(width: int, height: int) -> None:
@@ -27,8 +34,9 @@ def to_bytes(samples: np.ndarray) -> np.ndarray:
         return samples
     if samples.dtype != np.uint16:
         raise PsdError(f"the image holds {samples.dtype} values, and a camera image has 8 or 16 bits")
-    bits = max(10, int(samples.max()).bit_length())
-    return (samples >> (bits + bits % 2 - 8)).astype(np.uint8)
+    step = min(samples.shape[:2]) // 100 | 1  # odd, to meet each colour of a Bayer mosaic
+    bits = max(10, int(np.quantile(samples[::step, ::step], 1 - HIGHLIGHT_SHARE)).bit_length())
+    return np.minimum(samples >> (bits + bits % 2 - 8), 255).astype(np.uint8)
 
 
 def to_metres(samples: np.ndarray, units_per_metre: float = 1000) -> np.ndarray:
@@ -44,6 +52,26 @@ def to_millimetres(depth: np.ndarray) -> np.ndarray:
     millimetres = depth * np.float32(1000)
     millimetres[~(millimetres <= np.iinfo(np.uint16).max)] = 0
     return np.rint(millimetres, out=millimetres).astype(np.uint16)
+
+
+def is_torn(image: np.ndarray) -> bool:
+    """Whether whole rows have the flat colour that a decoder leaves where a frame's data is missing.
+
+    That is mid-grey from libjpeg, and green from a YUV buffer of zeros.
+    """
+    columns = image[:, :: max(1, image.shape[1] // TEAR_COLUMNS)]
+    for darkest, brightest in FILL_COLOURS:
+        # The first column alone clears nearly every image.
+        if ((columns[:, 0] >= darkest) & (columns[:, 0] <= brightest)).all(1).sum() < LEAST_TORN_ROWS:
+            continue
+        filled = cv2.inRange(np.ascontiguousarray(columns), darkest, brightest).mean(1) / 255
+        is_flat = (filled == 1) & (np.ptp(columns, axis=1).max(1) <= FILL_NOISE)
+        # Bars round a picture begin at its top. A simulator's plain floor seldom begins all across it at once.
+        first = int(is_flat.argmax())
+        is_abrupt = first > 0 and (first < TEAR_ROWS or filled[first - TEAR_ROWS] < 0.5)
+        if is_abrupt and is_flat.sum() >= LEAST_TORN_ROWS:
+            return True
+    return False
 
 
 def _decode(content: bytes | np.ndarray, flags: int) -> np.ndarray:
@@ -62,7 +90,11 @@ def _decode(content: bytes | np.ndarray, flags: int) -> np.ndarray:
 
 def decode_image(content: bytes | np.ndarray) -> np.ndarray:
     """RGB bytes, turned upright as any EXIF data says."""
-    return cv2.cvtColor(to_bytes(_decode(content, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)), cv2.COLOR_BGR2RGB)
+    image = cv2.cvtColor(to_bytes(_decode(content, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)), cv2.COLOR_BGR2RGB)
+    # libjpeg only warns of missing data. It decodes the rows as they are stored, and EXIF may since have turned them.
+    if bytes(content[:2]) == JPEG_MAGIC and any(is_torn(np.rot90(image, turns)) for turns in range(4)):
+        raise PsdError("the image is corrupt or cut short")
+    return image
 
 
 def read_image(path: str | Path) -> np.ndarray:
@@ -70,6 +102,14 @@ def read_image(path: str | Path) -> np.ndarray:
     file = as_path(path)
     with naming(file):
         return decode_image(file.read_bytes())
+
+
+def read_image_size(path: Path) -> tuple[int, int]:
+    """The width and height that `read_image` would give, from the file's header alone."""
+    with naming(path), Image.open(path, formats=FORMATS) as image:
+        # Asking a PNG for EXIF data that it lacks would decode it.
+        is_turned = "exif" in image.info and image.getexif().get(EXIF_ORIENTATION) in EXIF_QUARTER_TURNS
+        return (image.height, image.width) if is_turned else image.size
 
 
 def decode_map(content: bytes | np.ndarray) -> np.ndarray:

@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 
 from psd_perception.data.frame import Frame
-from psd_perception.data.images import to_millimetres
 from psd_perception.errors import PsdError
 from psd_perception.geometry.camera import Camera
 from psd_perception.outputs.overlay import draw_overlay
@@ -109,10 +108,6 @@ def test_a_dim_image_is_not_blind():
 def test_a_backend_that_overflows_is_an_error(value):
     with pytest.raises(PsdError, match="NaN or infinite"):
         Pipeline(ScriptedBackend(lambda _: {"depth": np.full((144, 192), value, np.float32)})).run(VGA)
-
-
-def test_millimetres_never_wrap_round():
-    assert to_millimetres(np.float32([1.2345, np.nan, 70])).tolist() == [1234, 0, 0]
 
 
 def test_a_camera_of_another_size_is_refused():

@@ -1,5 +1,6 @@
 """Decodes sensor_msgs/Image and CompressedImage, whether they come from rclpy or from a bag."""
 
+import re
 import struct
 from typing import Any, NamedTuple
 
@@ -48,6 +49,9 @@ LAYOUTS |= {
 DEPTH_LAYOUTS = {"16uc1": Layout(1, 2, None), "32fc1": Layout(1, 4, None)}
 SAMPLE_TYPES = {1: "u1", 2: "u2", 4: "f4"}
 COMPRESSED_DEPTH_HEADER = struct.Struct("<iff")  # the format, and the two constants of its inverse depth
+VIDEO_CODECS = {r"[hx]\.?264|avc": "H.264", r"[hx]\.?265|hevc": "H.265", "av1": "AV1", "vp[89]": "VP8 or VP9"}
+ANNEX_B_START_CODES = (b"\0\0\1", b"\0\0\0\1")
+VIDEO_ADVICE = "decode it to raw or JPEG images first, for example with image_transport's `republish`"
 
 
 def is_depth_encoding(encoding: str) -> bool:
@@ -63,14 +67,28 @@ def decode_message(message: Any) -> np.ndarray:
     encoding = message.format if hasattr(message, "format") else message.encoding
     if is_depth_encoding(encoding):
         raise PsdError(f"'{encoding}' is a depth image; give the colour camera's topic")
+    if codec := next((name for pattern, name in VIDEO_CODECS.items() if re.search(pattern, encoding.lower())), None):
+        raise PsdError(f"'{encoding}' is {codec} video; {VIDEO_ADVICE}")
     if hasattr(message, "format"):
-        return decode_image(message.data)
+        return _decode_compressed(message)
     layout = LAYOUTS.get(encoding.lower())
     check_size(message.width, message.height)
     if layout is None:
         raise PsdError(f"encoding '{encoding}' is not one of {', '.join(LAYOUTS)}")
     samples = to_bytes(_samples(message, layout))
     return samples if layout.to_rgb is None else cv2.cvtColor(samples, layout.to_rgb)
+
+
+def _decode_compressed(message: Any) -> np.ndarray:
+    if bytes(message.data[:4]).startswith(ANNEX_B_START_CODES):
+        raise PsdError(f"the data of format '{message.format}' is H.264 or H.265 video; {VIDEO_ADVICE}")
+    image = decode_image(message.data)
+    # compressed_image_transport writes "ORIGINAL; CODEC compressed STORED", with STORED only if it converted.
+    original, _, rest = message.format.lower().partition(";")
+    stored = rest.partition("compressed")[2].strip() or original.strip()
+    if stored.startswith("bayer") and stored in LAYOUTS:
+        return cv2.cvtColor(cv2.extractChannel(image, 0), LAYOUTS[stored].to_rgb)
+    return image
 
 
 def decode_depth_message(message: Any) -> np.ndarray:

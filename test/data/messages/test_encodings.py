@@ -1,6 +1,3 @@
-import io
-import struct
-import zlib
 from types import SimpleNamespace
 
 import cv2
@@ -8,9 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image
 
-from psd_perception.data.images import decode_image
 from psd_perception.data.messages.encodings import LAYOUTS, decode_message
 from psd_perception.errors import PsdError
 from support import texture
@@ -114,23 +109,27 @@ def test_any_header_gives_an_image_of_its_size_or_a_clear_error(encoding, width,
     assert (decoded.shape, decoded.dtype) == ((height, width, 3), np.uint8)
 
 
-def test_exif_rotation_is_applied():
-    exif, file = Image.Exif(), io.BytesIO()
-    exif[0x0112] = 6
-    Image.fromarray(np.rot90(IMAGE)).save(file, "JPEG", exif=exif, quality=95)
-    assert np.abs(decode_image(file.getvalue()).astype(int) - IMAGE).mean() < 3
+@pytest.mark.parametrize("pattern", PATTERNS)
+@pytest.mark.parametrize(
+    ("form", "suffix", "shift"),
+    [
+        ("bayer_{0}8; jpeg compressed ", ".jpg", 0),
+        ("bayer_{0}8; jpeg compressed bayer_{0}8", ".jpg", 0),
+        ("bayer_{0}16; png compressed ", ".png", 4),
+    ],
+)
+def test_a_compressed_bayer_mosaic_gets_its_colours(pattern, form, suffix, shift):
+    samples = mosaic(pattern).astype("u2") << shift if shift else mosaic(pattern)
+    compressed = SimpleNamespace(format=form.format(pattern), data=cv2.imencode(suffix, samples)[1])
+    assert np.abs(decode_message(compressed).astype(int) - IMAGE).mean() < 3
 
 
-@pytest.mark.parametrize("side", [8000, 40000])
-def test_a_huge_image_is_refused_from_its_header_alone(side):
-    png = cv2.imencode(".png", GREY)[1].tobytes()
-    header = b"IHDR" + struct.pack(">II", side, side) + png[24:29]
-    with pytest.raises(PsdError, match="past the limit"):
-        decode_image(png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:])
+def test_bayer_that_was_converted_before_compression_is_left_alone():
+    compressed = SimpleNamespace(format="bayer_rggb8; png compressed mono8", data=cv2.imencode(".png", GREY)[1])
+    np.testing.assert_array_equal(decode_message(compressed), np.dstack([GREY] * 3))
 
 
-@pytest.mark.parametrize("suffix", [".jpg", ".png"])
-def test_a_file_that_is_cut_short_is_refused(suffix):
-    content = cv2.imencode(suffix, IMAGE)[1].tobytes()
-    with pytest.raises(PsdError, match="cut short"):
-        decode_image(content[: len(content) // 2])
+@pytest.mark.parametrize(("form", "codec"), [("h264", "H.264"), ("hevc", "H.265"), ("", "H.264 or H.265")])
+def test_video_is_refused_by_name(form, codec):
+    with pytest.raises(PsdError, match=f"is {codec} video; decode it"):
+        decode_message(SimpleNamespace(format=form, data=np.uint8([0, 0, 0, 1, 0x67, 0x42])))

@@ -175,9 +175,9 @@ def write_meshes(root, count):
     return root
 
 
-def write_bag(path, messages, storage="sqlite3"):
+def write_bag(path, messages, storage="sqlite3", compression="none"):
     """`messages` are (topic, seconds, an RGB or depth image, JPEG bytes or a Camera)."""
-    from rosbags.rosbag2 import StoragePlugin, Writer
+    from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
     from rosbags.typesys import Stores, get_typestore
 
     store = get_typestore(Stores.ROS2_HUMBLE)
@@ -185,7 +185,9 @@ def write_bag(path, messages, storage="sqlite3"):
     def make(name, *fields):
         return store.types[name.replace("/", "/msg/")](*fields)
 
-    with Writer(path, version=8, storage_plugin=StoragePlugin[storage.upper()]) as writer:
+    writer = Writer(path, version=8, storage_plugin=StoragePlugin[storage.upper()])
+    writer.set_compression(CompressionMode[compression.upper()], CompressionFormat.ZSTD)
+    with writer:
         connections = {}
         for topic, seconds, content in messages:
             stamp = round(seconds * 1e9)

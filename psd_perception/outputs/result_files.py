@@ -11,7 +11,7 @@ import numpy as np
 
 from psd_perception.data.images import encode_png, to_millimetres
 from psd_perception.data.recordings.recording import Shot
-from psd_perception.errors import PsdError
+from psd_perception.errors import PsdError, naming
 from psd_perception.files import write_atomically
 from psd_perception.geometry.cloud import to_ply
 from psd_perception.outputs.overlay import draw_overlay
@@ -27,7 +27,8 @@ def _npy(values: np.ndarray) -> bytes:
 
 
 def _write_file(path: Path, encode: Callable[[Perception], bytes], perception: Perception) -> None:
-    write_atomically(path, encode(perception), durable=False)
+    with naming(path):
+        write_atomically(path, encode(perception), durable=False)
 
 
 class Sink(AbstractContextManager):

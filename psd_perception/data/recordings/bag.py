@@ -1,9 +1,11 @@
 """ROS 1 and ROS 2 bags, read without ROS."""
 
 import itertools
+import logging
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +13,32 @@ from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
 
 from psd_perception.data.calibration import Calibration
-from psd_perception.data.messages.encodings import decode_depth_message, decode_message, is_depth_encoding, stamp_ns
+from psd_perception.data.messages.encodings import (
+    VIDEO_ADVICE,
+    decode_depth_message,
+    decode_message,
+    is_depth_encoding,
+    stamp_ns,
+)
 from psd_perception.data.messages.topics import camera_info_beside
 from psd_perception.data.recordings.source import Capture, MeasuredDepth, Source, Unreadable
 from psd_perception.data.recordings.transforms import TransformTree
+from psd_perception.data.recordings.unfinished_bag import UnfinishedBag, is_unfinished
 from psd_perception.errors import PsdError
 from psd_perception.geometry.rigid import pose_of
 
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 INFO_TYPE = "sensor_msgs/msg/CameraInfo"
+VIDEO_TYPES = {
+    "ffmpeg_image_transport_msgs/msg/FFMPEGPacket": "H.264 or H.265",
+    "foxglove_msgs/msg/CompressedVideo": "H.264 or H.265",
+    "theora_image_transport/msg/Packet": "Theora",
+}
+STANDARD_TYPES = Stores.ROS2_HUMBLE  # for bags that carry no message definitions, as those from before Iron
+log = logging.getLogger(__name__)
 
 
-def _read(reader: AnyReader, *topics: str) -> Iterator[tuple[str, int, Any]]:
+def _read(reader: AnyReader | UnfinishedBag, *topics: str) -> Iterator[tuple[str, int, Any]]:
     # An empty list of connections would mean all of them.
     if connections := [connection for connection in reader.connections if connection.topic in topics]:
         for connection, recorded_ns, content in reader.messages(connections):
@@ -36,8 +52,10 @@ class BagSource(Source):
         self._colour_topics: list[str] = []
         self._depth_topics: list[str] = []
         with self.reading() as reader:
-            self.types = {name: details.msgtype for name, details in reader.topics.items()}
-            counts = {name: details.msgcount for name, details in reader.topics.items()}
+            self.types = {connection.topic: connection.msgtype for connection in reader.connections}
+            counts = Counter[str]()
+            for connection in reader.connections:
+                counts[connection.topic] += connection.msgcount
             for name in sorted(name for name in self.types if self.types[name] in IMAGE_TYPES):
                 for _, _, first in itertools.islice(_read(reader, name), 1):
                     is_depth = is_depth_encoding(getattr(first, "encoding", None) or getattr(first, "format", ""))
@@ -52,17 +70,31 @@ class BagSource(Source):
         matching = [name for name in candidates if not asked or name.strip("/") == asked.strip("/")]
         if len(matching) == 1:
             return matching[0]
+        for name, held in self.types.items():
+            if held in VIDEO_TYPES and (name.strip("/") == asked.strip("/") or not candidates):
+                raise PsdError(f"{self._path}: {name} is {VIDEO_TYPES[held]} video; {VIDEO_ADVICE}")
         if not candidates:
             raise PsdError(f"{self._path} holds no {kind} images")
         problem = f"has no {kind} images on {asked}, but on" if asked else f"has several {kind} topics, so name one"
         raise PsdError(f"{self._path} {problem}: {', '.join(candidates)}")
 
+    @cached_property
+    def _unfinished(self) -> UnfinishedBag | None:
+        if not is_unfinished(self._path):
+            return None
+        bag = UnfinishedBag(self._path, get_typestore(STANDARD_TYPES))
+        count = sum(connection.msgcount for connection in bag.connections)
+        log.warning("%s was not closed by its recorder; reading the %d messages that can be read", self._path, count)
+        return bag
+
     @contextmanager
-    def reading(self) -> Iterator[AnyReader]:
+    def reading(self) -> Iterator[AnyReader | UnfinishedBag]:
         try:
-            # Bags from before Iron carry no message definitions.
-            with AnyReader([self._path], default_typestore=get_typestore(Stores.ROS2_HUMBLE)) as reader:
-                yield reader
+            if self._unfinished:
+                yield self._unfinished
+            else:
+                with AnyReader([self._path], default_typestore=get_typestore(STANDARD_TYPES)) as reader:
+                    yield reader
         except Exception as error:  # a damaged bag raises whatever its storage or compression library does
             raise PsdError(f"cannot read the bag {self._path}: {error}") from error
 

@@ -1,7 +1,10 @@
 """Writes a ROS 2 bag without ROS."""
 
 import shutil
+import sqlite3
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Final
 
@@ -28,7 +31,7 @@ class BagWriter:
     """The bag is written beside its place, and only gets there as a valid bag."""
 
     def __init__(self, path: Path, keep_unfinished: bool = True) -> None:
-        """`keep_unfinished` keeps what was written before an error or Ctrl-C."""
+        """`keep_unfinished` keeps what was written before Ctrl-C, or an error that is not the bag's own."""
         self._keep_unfinished = keep_unfinished
         if path.exists():
             raise PsdError(f"{path} exists; a bag is never overwritten")
@@ -36,29 +39,46 @@ class BagWriter:
         for name, definition in VISION_TYPES.items():
             self._store.register(get_types_from_msg(definition, name))
         self._connections: dict[str, Connection] = {}
+        self._is_damaged = False
 
     def __enter__(self) -> "BagWriter":
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._scratch = Path(tempfile.mkdtemp(".partial", ".", self._path.parent))
         self._writer = Writer(self._scratch / self._path.name, version=METADATA_VERSION)
-        self._writer.open()
+        try:
+            with self._writing():
+                self._writer.open()
+        except BaseException:
+            shutil.rmtree(self._scratch)
+            raise
         return self
 
     def __exit__(self, failure: object = None, *_: object) -> None:
         try:
-            self._writer.close()
-            if self._connections and (self._keep_unfinished or not failure):
-                (self._scratch / self._path.name).rename(self._path)
+            if self._connections and not self._is_damaged and (self._keep_unfinished or not failure):
+                with self._writing():
+                    self._writer.close()
+                    (self._scratch / self._path.name).rename(self._path)
         finally:
             shutil.rmtree(self._scratch)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            # The whole bag is one transaction, which SQLite has rolled back.
+            self._is_damaged = True
+            raise PsdError(f"cannot write the bag {self._path}, so none is left: {error}; is the disk full?") from error
 
     def messages(self, stamp_ns: int, frame_id: str) -> Messages:
         return Messages(self._store.types.__getitem__, stamp_ns, frame_id)
 
     def write(self, topic: str, stamp_ns: int, message: Any, latched: bool = False) -> None:
         kind = message.__msgtype__
-        if topic not in self._connections:
-            self._connections[topic] = self._writer.add_connection(
-                topic, kind, typestore=self._store, offered_qos_profiles=[LATCHED] if latched else []
-            )
-        self._writer.write(self._connections[topic], stamp_ns, self._store.serialize_cdr(message, kind))
+        with self._writing():
+            if topic not in self._connections:
+                self._connections[topic] = self._writer.add_connection(
+                    topic, kind, typestore=self._store, offered_qos_profiles=[LATCHED] if latched else []
+                )
+            self._writer.write(self._connections[topic], stamp_ns, self._store.serialize_cdr(message, kind))

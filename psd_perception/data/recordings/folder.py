@@ -11,7 +11,7 @@ from psd_perception.data.recordings.source import Capture, Source, Unreadable
 from psd_perception.errors import PsdError
 
 
-def _natural_order(path: Path) -> list[str | Decimal]:
+def natural_order(path: Path) -> list[str | Decimal]:
     """Puts 2.png before 10.png, and 1.25.png before 1.5.png."""
     parts = re.split(r"([0-9]+(?:\.[0-9]+)?)", path.name.lower())
     return [Decimal(part) if index % 2 else part for index, part in enumerate(parts)]
@@ -23,7 +23,7 @@ def list_images(path: Path) -> list[Path]:
         return [path]
     folder = path / "rgb" if (path / "rgb").is_dir() else path
     images = (file for file in folder.iterdir() if file.suffix.lower() in IMAGE_SUFFIXES and file.name[0] != ".")
-    return sorted(images, key=_natural_order)
+    return sorted(images, key=natural_order)
 
 
 class FolderSource(Source):

@@ -1,6 +1,8 @@
 import cv2
 import numpy as np
 import pytest
+from rosbags.rosbag2 import Writer
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from psd_perception.data.recordings.opening import open_source
 from psd_perception.data.recordings.source import Unreadable
@@ -77,6 +79,16 @@ def test_a_truncated_bag_is_one_clear_error(tmp_path, storage):
     file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
     with pytest.raises(PsdError, match=r"cannot read the bag .*drive"):
         list(open_source(str(bag)))
+
+
+def test_a_bag_of_video_packets_is_refused_by_name(tmp_path):
+    with Writer(tmp_path / "drive", version=8) as writer:
+        kind = "ffmpeg_image_transport_msgs/msg/FFMPEGPacket"
+        store = get_typestore(Stores.EMPTY)
+        store.register(get_types_from_msg("uint8[] data", kind))
+        writer.add_connection("/image/ffmpeg", kind, typestore=store)
+    with pytest.raises(PsdError, match=r"/image/ffmpeg is H\.264"):
+        open_source(str(tmp_path / "drive"))
 
 
 @pytest.mark.parametrize(

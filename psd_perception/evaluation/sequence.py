@@ -8,16 +8,18 @@ from collections import defaultdict
 import numpy as np
 from tqdm import tqdm
 
+from psd_perception.data.frame import Frame
 from psd_perception.data.recordings.recording import Recording, Shot
 from psd_perception.data.recordings.source import Unreadable
 from psd_perception.data.recordings.truth import Truth, TruthReader
-from psd_perception.errors import PsdError
+from psd_perception.errors import PsdError, naming
 from psd_perception.evaluation.mapping import VoxelMap
 from psd_perception.evaluation.metrics import Figures, Means, depth_errors
 from psd_perception.evaluation.result import EvaluationResult
 from psd_perception.evaluation.steadiness import Steadiness
 from psd_perception.pipeline.perception import Perception
 from psd_perception.pipeline.pipeline import Pipeline, input_mapping_of
+from psd_perception.pipeline.upright import quarter_turns
 
 CAUSES_KEPT = 10
 MAP_COLUMNS = 160
@@ -79,18 +81,24 @@ def evaluate_sequence(
     timeline: dict[str, array.array] = defaultdict(lambda: array.array("d"))
     skipped, first_ns = 0, None
     for shot in tqdm(recording, total=recording.source.count, unit="frame", mininterval=0.5):
-        if isinstance(shot, Unreadable):
+        if isinstance(shot, Shot):
+            _prepare(pipeline, shot.frame)
+        try:
+            if isinstance(shot, Unreadable):
+                raise PsdError(shot.cause)
+            with naming(shot.frame.name):
+                single, found, latency_ms = _run_timed(pipeline, shot)
+        except PsdError as error:
             skipped += 1
-            outcome.skipped += [shot.cause][: CAUSES_KEPT - len(outcome.skipped)]
+            outcome.skipped += [str(error)][: CAUSES_KEPT - len(outcome.skipped)]
             continue
-        single, found, latency_ms = _run_timed(pipeline, shot)
         truth = truths.read(shot, found.mapping.output_camera)
         figures, single_figures = whole.add(found, truth), alone.add(single, truth)
         if truth.depth is not None:
             outcome.add_errors(found.depth, truth.depth)
         # Without true depth, the worst frames are the least steady.
-        if (error := figures.get("abs_rel" if outcome.by_distance.figures() else "depth_jitter")) is not None:
-            outcome.offer_as_worst(error, found, truth.depth)
+        if (badness := figures.get("abs_rel" if outcome.by_distance.figures() else "depth_jitter")) is not None:
+            outcome.offer_as_worst(badness, found, truth.depth)
         if slam:
             slam.add(found, single, truth)
         first_ns = first_ns or shot.stamp_ns
@@ -123,12 +131,17 @@ def evaluate_sequence(
     return outcome
 
 
+def _prepare(pipeline: Pipeline, frame: Frame) -> None:
+    """Builds the frame's engine, which must not count as latency. What fails here would fail for every frame."""
+    if not frame.camera:
+        raise PsdError("the recording has no intrinsics; give --calibration, --hfov-deg or --info-topic")
+    seen_by = input_mapping_of(frame, pipeline.spec, pipeline.settings.max_width).network_camera
+    is_sideways = quarter_turns(frame.floor) % 2
+    pipeline.backend.prepare((seen_by.width, seen_by.height) if is_sideways else (seen_by.height, seen_by.width))
+
+
 def _run_timed(pipeline: Pipeline, shot: Shot) -> tuple[Perception, Perception, float]:
     """The single frame's result, the pipeline's, and the milliseconds from the image to depth, labels and points."""
-    if not shot.frame.camera:
-        raise PsdError("the recording has no intrinsics; give --calibration, --hfov-deg or --info-topic")
-    seen_by = input_mapping_of(shot.frame, pipeline.spec, pipeline.settings.max_width).network_camera
-    pipeline.backend.prepare((seen_by.height, seen_by.width))  # a build must not count as latency
     started = time.perf_counter()
     single = pipeline.infer(shot.frame)
     found = pipeline.refine(single)

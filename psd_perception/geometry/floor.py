@@ -10,7 +10,7 @@ from psd_perception.errors import PsdError
 from psd_perception.geometry.tilt import camera_from_level, up_from_angles
 
 LOWEST_CAMERA_M = 0.02
-STEEPEST_GAZE_SINE = 0.8  # a camera that looks up more steeply sees no floor and no obstacle
+STEEPEST_GAZE_SINE = 0.98  # a frame whose z is this near the vertical is a robot's link, and no camera that looks up
 
 
 @dataclass(frozen=True, init=False)

@@ -10,9 +10,7 @@ from psd_perception.evaluation.speed.agreement import disagreement, run_eagerly
 from psd_perception.geometry.camera import Camera
 from psd_perception.runtime.backends.engine_builder import build_engine
 from psd_perception.runtime.checkpoint import Checkpoint
-from psd_perception.runtime.export import export_onnx
 from psd_perception.runtime.graph import InferenceGraph
-from psd_perception.runtime.graph_spec import network_graph_spec
 from psd_perception.runtime.selection import open_backend
 from support import texture, write_bag, write_calibration, write_image
 
@@ -106,28 +104,39 @@ def test_export_builds_ahead_of_time(tiny_model, images, infer, monkeypatch):
     assert infer(images, "--backend", "cpu") == 0
 
 
-def test_export_writes_onnx_with_standard_operators_only(tiny_model, tmp_path):
-    assert main(["export", "--model", str(tiny_model), "--onnx", str(tmp_path)]) == 0
-    graph = onnx.load(tmp_path / "tiny-96x64-fp16.onnx")
-    onnx.checker.check_model(graph)
-    assert {node.domain for node in graph.graph.node} == {""}
-
-
-def test_an_int8_model_agrees_with_its_original_and_builds_in_tensorrt(tiny_model, images, tmp_path, capsys):
+def test_an_int8_model_agrees_with_its_original_and_exports_standard_onnx(tiny_model, images, tmp_path, capsys):
     command = ["export", "--model", str(tiny_model), "--int8", str(images), str(tmp_path / "int8")]
     assert [main(command), main(command)] == [0, 1]
     assert "int8 exists" in capsys.readouterr().err
     calibrated, image = Checkpoint.open(tmp_path / "int8"), texture(64, 96, 5)
     expected = run_eagerly(InferenceGraph(Checkpoint.open(tiny_model), (64, 96)), image)
     assert max(disagreement(open_backend(calibrated, "cpu", "int8").run(image), expected).values()) < 0.05
-    graph = export_onnx(network_graph_spec(calibrated, (64, 96)), half=True)
-    assert [node.op_type for node in onnx.load_from_string(graph).graph.node].count("QuantizeLinear") == 3 * 4 + 1
-    assert build_engine(pytest.importorskip("tensorrt_rtx"), graph)
+
+    # This graph is the float one with quantisers added, so one slow export checks the operators of both.
+    assert main(["export", "--model", str(tmp_path / "int8"), "--precision", "int8", "--onnx", str(tmp_path)]) == 0
+    graph = onnx.load(tmp_path / "int8-96x64-fp16-int8.onnx")
+    onnx.checker.check_model(graph)
+    assert {node.domain for node in graph.graph.node} == {""}
+    assert [node.op_type for node in graph.graph.node].count("QuantizeLinear") == 3 * 4 + 1
+    assert build_engine(pytest.importorskip("tensorrt_rtx"), graph.SerializeToString())
 
 
 def test_bench_times_each_stage_beside_the_peer(tiny_model, images, capsys, monkeypatch):
-    pytest.importorskip("transformers")
-    monkeypatch.setattr("psd_perception.evaluation.speed.benchmark.PEER_SHAPE", (70, 98))
+    transformers = pytest.importorskip("transformers")
+    from psd_perception.evaluation.speed import benchmark
+
+    # Exporting the peer is most of this test, so it has a third of its layers, and one graph serves for both sizes.
+    shallow = transformers.DepthAnythingConfig()
+    shallow.backbone_config.num_hidden_layers = 4
+    shallow.backbone_config.out_indices = [1, 2, 3, 4]
+    monkeypatch.setattr("transformers.DepthAnythingConfig", lambda: shallow)
+    prepare_peer, peers = benchmark.prepare_peer, []
+
+    def prepare_once(backend, _, image):
+        peers.append(peers[0] if peers else prepare_peer(backend, (64, 96), image))
+        return peers[0]
+
+    monkeypatch.setattr(benchmark, "prepare_peer", prepare_once)
     assert main(["bench", str(images), "--model", str(tiny_model), "--rounds", "2", "--json"]) == 0
     report = json.loads(capsys.readouterr().out)
     medians = {name.strip(): times["median"] for name, times in report["milliseconds"].items()}

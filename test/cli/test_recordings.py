@@ -7,9 +7,11 @@ import pytest
 from rosbags.convert import convert
 from rosbags.highlevel import AnyReader
 
+from psd_perception import Pipeline, PsdError
 from psd_perception.cli.main import main
+from psd_perception.geometry.rigid import to_pose
 from psd_perception.outputs.topics import TOPICS
-from support import texture, write_bag, write_nyuv2, write_tum
+from support import Scene, texture, write_bag, write_nyuv2, write_tum
 
 FLOOR = "--floor-plane=0,0,-1,0"
 
@@ -24,6 +26,13 @@ def bag(tum, tmp_path_factory):
     path = tmp_path_factory.mktemp("bags") / "walk"
     assert main(["convert", str(tum), "--out", str(path), FLOOR]) == 0
     return path
+
+
+@pytest.fixture(scope="module")
+def folder_figures(tum, tiny_model, tmp_path_factory):
+    out = tmp_path_factory.mktemp("report")
+    assert main(["eval", str(tum), FLOOR, "--out", str(out), "--model", str(tiny_model)]) == 0
+    return json.loads((out / "report.json").read_text())["figures"]
 
 
 @pytest.fixture
@@ -44,12 +53,14 @@ def evaluate(psd, tmp_path):
     ("name", "storage", "compression", "mode"),
     [("a", "mcap", "zstd", "message"), ("b", "sqlite3", "zstd", "file"), ("c.bag", "sqlite3", "lz4", "file")],
 )
-def test_every_kind_of_bag_scores_as_its_folder_does(evaluate, tum, bag, tmp_path, name, storage, compression, mode):
+def test_every_kind_of_bag_scores_as_its_folder_does(
+    evaluate, folder_figures, bag, tmp_path, name, storage, compression, mode
+):
     convert([bag], tmp_path / name, storage, 8, compression, mode, None, None, [], [], [], [])
-    expected, figures = evaluate(tum, FLOOR)["figures"], evaluate(tmp_path / name, "--base-frame", "floor")["figures"]
+    figures = evaluate(tmp_path / name, "--base-frame", "floor")["figures"]
     assert figures["frames_with_truth"] == 6
     for figure in ("abs_rel", "scale_spread", "reprojection_error", "label_flicker"):
-        assert figures[figure] == pytest.approx(expected[figure], abs=1e-3)
+        assert figures[figure] == pytest.approx(folder_figures[figure], abs=1e-3)
 
 
 def test_the_report_is_self_contained_and_keeps_names_as_text(evaluate, tmp_path):
@@ -84,6 +95,25 @@ def test_labelled_frames_are_scored_on_every_task(evaluate, tmp_path):
 def test_a_frame_that_is_not_in_the_bag_is_named(psd, bag, tmp_path, capsys):
     assert psd("eval", bag, "--out", tmp_path, "--base-frame", "base_link") == 1
     assert "'base_link' (the recording's frames: camera_optical_frame, floor, world)" in capsys.readouterr().err
+
+
+def test_odd_frames_do_not_end_an_evaluation(evaluate, tmp_path, monkeypatch):
+    folder, infer = write_tum(tmp_path / "walk"), Pipeline.infer
+    poses = (folder / "groundtruth.txt").read_text().splitlines()
+    for index in (0, 3):
+        poses[index] = " ".join([poses[index].split()[0], *map(str, to_pose(Scene.pose(pitch=-1.1)))])
+    (folder / "groundtruth.txt").write_text("\n".join(poses))
+    (folder / "depth/100.200000.png").write_text("no image")
+
+    def overflow_once(pipeline, frame):
+        if frame.name == "100.400000":
+            raise PsdError("an overflow")
+        return infer(pipeline, frame)
+
+    monkeypatch.setattr(Pipeline, "infer", overflow_once)
+    report = evaluate(folder, FLOOR)
+    assert [report["figures"][name] for name in ("frames", "frames_skipped", "frames_with_truth")] == [5, 1, 4]
+    assert report["skipped"] == ["100.400000: an overflow"]
 
 
 def test_a_bag_is_a_sequence_and_a_folder_only_on_request(psd, tum, bag, tmp_path):

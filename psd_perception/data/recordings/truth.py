@@ -1,5 +1,6 @@
 """A recording's ground truth, matched to its colour frames."""
 
+import logging
 from dataclasses import dataclass
 
 import cv2
@@ -13,6 +14,7 @@ from psd_perception.geometry.camera import Camera
 from psd_perception.geometry.warping import z_buffer
 
 LARGEST_OFFSET_SECONDS = 0.03
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,11 @@ class TruthReader:
         seconds_apart, measured = self._depths.to(shot.stamp_ns) or (0, None)
         if measured is None or seconds_apart > LARGEST_OFFSET_SECONDS:
             return None
-        depth = measured.read()
+        try:
+            depth = measured.read()
+        except PsdError as error:
+            log.warning("%s has no true depth: %s", shot.frame.name, error)
+            return None
         height, width = depth.shape
         same_frame = measured.frame_id in (shot.frame_id, "")
         sensor = Intrinsics().camera(width, height, measured.calibration, measured.topic)

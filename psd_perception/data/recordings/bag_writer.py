@@ -1,10 +1,8 @@
 """Writes a ROS 2 bag without ROS."""
 
-import shutil
 import sqlite3
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Final
 
@@ -14,6 +12,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from psd_perception.data.messages.building import Messages
 from psd_perception.errors import PsdError
+from psd_perception.files import partial_path
 
 METADATA_VERSION: Final = 8  # version 9 changed how QoS is stored, and Humble cannot read it
 VISION_TYPES = {
@@ -42,25 +41,20 @@ class BagWriter:
         self._is_damaged = False
 
     def __enter__(self) -> "BagWriter":
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._scratch = Path(tempfile.mkdtemp(".partial", ".", self._path.parent))
-        self._writer = Writer(self._scratch / self._path.name, version=METADATA_VERSION)
-        try:
+        with ExitStack() as cleanup:
+            self._partial = cleanup.enter_context(partial_path(self._path.parent)) / self._path.name
+            self._writer = Writer(self._partial, version=METADATA_VERSION)
             with self._writing():
                 self._writer.open()
-        except BaseException:
-            shutil.rmtree(self._scratch)
-            raise
+            self._cleanup = cleanup.pop_all()
         return self
 
     def __exit__(self, failure: object = None, *_: object) -> None:
-        try:
+        with self._cleanup:
             if self._connections and not self._is_damaged and (self._keep_unfinished or not failure):
                 with self._writing():
                     self._writer.close()
-                    (self._scratch / self._path.name).rename(self._path)
-        finally:
-            shutil.rmtree(self._scratch)
+                    self._partial.rename(self._path)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

@@ -1,25 +1,12 @@
-import resource
-from contextlib import contextmanager
-
 import numpy as np
 import pytest
 
 from psd_perception.data.recordings.bag_writer import BagWriter
 from psd_perception.data.recordings.opening import open_source
 from psd_perception.errors import PsdError
+from support import disk_of
 
 IMAGE = np.zeros((240, 320, 3), np.uint8)
-
-
-@contextmanager
-def disk_of(size):
-    """Python ignores SIGXFSZ, so a write past the limit fails as it does on a full disk."""
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def write_frames(path, count, then=None):

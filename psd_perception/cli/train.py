@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         required=True,
         metavar="PATH",
-        help="any of NYUv2, SUN RGB-D, a plain folder, a TUM RGB-D folder, and a bag with colour and depth; "
+        help="any of renders, NYUv2, SUN RGB-D, a plain folder, a TUM RGB-D folder, and a bag with colour and depth; "
         "for a scene model also a folder of meshes, or Pix3D",
     )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets model.safetensors and the curves")
@@ -30,9 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_set_option(parser, "change one of the recipe's settings, such as schedule.minutes=20")
     parser.add_argument(
         "--precision",
-        choices=["bf16", "fp16", "fp32"],
-        default="bf16",
-        help="bf16 is slow on hardware that lacks it; take fp16 on such a GPU, and fp32 on such a CPU (%(default)s)",
+        choices=["auto", "bf16", "fp16", "fp32"],
+        default="auto",
+        help="auto takes bf16 where the hardware has it, and else fp16 on a GPU and fp32 on a processor (%(default)s)",
     )
     parser.add_argument("--workers", type=int, default=0, help="processes that prepare batches (%(default)s)")
     parser.add_argument(
@@ -95,7 +95,7 @@ def _train_network(recipe: "Recipe", options: argparse.Namespace, model_path: Pa
 
     from psd_perception.training.loop import train
 
-    if not (result := train(recipe, data_sets, options.out, options.precision.replace("fp32", "no"), options.workers)):
+    if not (result := train(recipe, data_sets, options.out, options.precision, options.workers)):
         return None
     network, progress = result
     history = {role: {"recipe": model.recipe, "training": model.training} for role, model in earlier.items()}

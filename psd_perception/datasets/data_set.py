@@ -24,6 +24,7 @@ def read_names(path: Path) -> list[str]:
 class DataSet(ABC):
     names: list[str]
     has_labels: bool
+    exact = False  # whether it is rendered
 
     def __len__(self) -> int:
         return len(self.names)

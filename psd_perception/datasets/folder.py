@@ -1,4 +1,7 @@
-"""A plain folder: rgb/, and for any of its images a PNG of the same name in depth/ or labels/."""
+"""A plain folder: rgb/, and for any of its images a PNG of the same name in depth/ or labels/.
+
+Its floor.txt, if any, gives the camera's pose for some frames.
+"""
 
 from pathlib import Path
 
@@ -9,12 +12,29 @@ from psd_perception.data.images import read_image, read_labels, read_map, to_met
 from psd_perception.data.recordings.folder import list_images
 from psd_perception.datasets.data_set import DataSet, Split, read_names
 from psd_perception.datasets.sample import Record
-from psd_perception.errors import PsdError
+from psd_perception.errors import PsdError, naming
+from psd_perception.geometry.floor import Floor
+from psd_perception.geometry.tilt import up_from_angles
 from psd_perception.network.spec import UNKNOWN_LABEL
 
 
 def _by_name(folder: Path) -> dict[str, Path]:
     return {file.stem: file for file in list_images(folder)} if folder.is_dir() else {}
+
+
+def _read_floors(path: Path) -> dict[str, Floor]:
+    """Each line has a frame's name, the camera's height in metres, and its pitch and roll in radians."""
+    floors = {}
+    for line in read_names(path) if path.exists() else ():
+        if not line.startswith("#"):
+            with naming(f"{path}: '{line}'"):
+                try:
+                    name, *pose = line.rsplit(maxsplit=3)
+                    height, pitch, roll = map(float, pose)
+                except ValueError as error:
+                    raise PsdError("a line has a name, a height, a pitch and a roll, with spaces between") from error
+                floors[name] = Floor(up_from_angles(pitch, roll), height)
+    return floors
 
 
 class PlainFolder(DataSet):
@@ -31,6 +51,9 @@ class PlainFolder(DataSet):
         if not self.names:
             raise PsdError(f"{root} has no {split} image in rgb/ with a file of the same name in depth/ or labels/")
         self.has_labels = any(name in self._labels for name in self.names)
+        self._floors = _read_floors(root / "floor.txt")
+        if unknown := [name for name in self._floors if name not in self._images]:
+            raise PsdError(f"{root / 'floor.txt'} names '{unknown[0]}', and rgb/ has no such image")
 
     def _read(self, index: int) -> Record:
         name = self.names[index]
@@ -42,4 +65,5 @@ class PlainFolder(DataSet):
         labels = read_labels(self._labels[name]) if name in self._labels else None
         if labels is not None:
             labels = np.where(labels == UNKNOWN_LABEL, 0, labels)
-        return Record(image, camera, depth, labels)
+        floor = self._floors.get(name)
+        return Record(image, camera, depth, labels, *((floor.up, floor.camera_height) if floor else ()))

@@ -62,7 +62,11 @@ def render(
     up = None if sample.up is None else rotation.T @ sample.up
     height = None if sample.up is None or sample.camera_height is None else sample.camera_height + offset @ sample.up
     image = _warp_image(sample, camera, rays)
-    return Sample(image, camera, depth, labels, normals, up, height, sample.original_from_camera @ pose)
+    original_from_camera, measured = (
+        sample.original_from_camera @ pose,
+        None if truth_stride > 1 else np.isfinite(depth),
+    )
+    return Sample(image, camera, depth, labels, normals, up, height, original_from_camera, sample.exact, measured)
 
 
 def _warp_image(sample: Sample, camera: Camera, rays: np.ndarray) -> np.ndarray:

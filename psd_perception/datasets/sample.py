@@ -25,6 +25,8 @@ class Sample:
     up: np.ndarray | None = None  # against gravity, in the optical frame
     camera_height: float | None = None
     original_from_camera: np.ndarray = field(default_factory=lambda: np.eye(4))  # of a view made from a stored frame
+    exact: bool = False  # whether the truth is rendered, and so is right at depth edges too
+    measured: np.ndarray | None = None  # where there is depth, if that is only a part of the view by design
 
     @property
     def truth_camera(self) -> Camera:
@@ -34,7 +36,7 @@ class Sample:
         """With no depth and no normals outside the region."""
         depth, normals = np.full_like(self.depth, np.nan), np.full_like(self.normals, np.nan)
         depth[region], normals[region] = self.depth[region], self.normals[region]
-        return replace(self, depth=depth, normals=normals)
+        return replace(self, depth=depth, normals=normals, measured=np.isfinite(depth))
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Record:
     labels: np.ndarray | None = None
     up: np.ndarray | None = None
     camera_height: float | None = None
+    normals: np.ndarray | None = None  # only a render has them, and then all its truth is exact
 
     def __post_init__(self) -> None:
         if self.labels is not None and (self.labels.ndim != 2 or self.labels.max() > np.iinfo(np.uint8).max):
@@ -74,11 +77,18 @@ class Record:
 
         depth = None if self.depth is None else warp(self.depth, cv2.INTER_NEAREST_EXACT, np.nan)
         labels = None if self.labels is None else warp(self.labels, cv2.INTER_NEAREST_EXACT, 0)
+        normals = None if self.normals is None else warp(self.normals, cv2.INTER_NEAREST_EXACT, (np.nan,) * 3)
         image = warp(self.image, cv2.INTER_AREA, PADDING_RGB)
-        return replace(self, image=image, camera=pinhole, depth=depth, labels=labels)
+        return replace(self, image=image, camera=pinhole, depth=depth, labels=labels, normals=normals)
 
     def complete(self, stride: int) -> Sample:
-        """The truth at a stride, with normals derived from the depth, and unknown for what is missing."""
+        """The truth at a stride, with normals derived from the depth, and unknown for what is missing.
+
+        Exact truth keeps every pixel, because averaging would blur its edges.
+        """
+        if self.normals is not None and self.depth is not None and self.labels is not None:
+            truth = self.depth, self.labels, self.normals
+            return Sample(self.image, self.camera, *truth, self.up, self.camera_height, exact=True)
         size = (self.camera.width // stride, self.camera.height // stride)
         depth, labels = np.full(size[::-1], np.nan, np.float32), np.zeros(size[::-1], np.uint8)
         if self.depth is not None:

@@ -35,12 +35,15 @@ def _random_view(
     filling_focal = np.clip(filling_focal, *spec.focal_range)
     least, usual, most = np.log(settings.zoom)
     log_zoom = rng.uniform(least, most) if rng.random() < 0.3 else rng.normal(usual, (most - least) / 11)
+    if sample.exact:
+        # Renders already come from every lens, and shrinking one would only spend the run on padding.
+        log_zoom = abs(log_zoom - usual) / 2
     camera = Camera.centred(width, height, float(filling_focal * np.exp(log_zoom)))
     strong = rng.random() < settings.strong_roll_share
     roll = np.radians(rng.normal(0, settings.strong_roll_deg if strong else settings.roll_deg))
 
     draw = rng.random()
-    if draw < settings.low_camera_share + settings.close_up_share:
+    if draw < settings.low_camera_share + settings.close_up_share and not sample.exact:
         low = draw < settings.low_camera_share
         metres = rng.uniform(*(LOW_CAMERA_M if low else CLOSE_UP_M))
         if view := moved_view(sample, camera, low, metres, roll, spec.depth_stride, rng):

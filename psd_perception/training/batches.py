@@ -33,6 +33,7 @@ def canonical_targets(sample: Sample, canonical_focal: float) -> Batch:
         "depth": torch.from_numpy(log_depth)[None],
         "labels": torch.from_numpy(sample.labels),
         "normals": torch.from_numpy(normals).permute(2, 0, 1),
+        "exact": torch.tensor(sample.exact),
     }
 
 
@@ -45,6 +46,19 @@ class Batches(Dataset[Batch]):
         self.recipe, self._share = recipe, slice(process, None, processes)
         self._frames = [(data_set, index) for data_set in data_sets for index in range(len(data_set))]
         self._sample = lru_cache(CACHED_SAMPLES)(self._read)
+        exact = np.array([data_set.exact for data_set, _ in self._frames])
+        self._real, self._rendered = np.flatnonzero(~exact), np.flatnonzero(exact)
+
+    def _drawn(self, position: int) -> Sample:
+        """The run's sample at this position. Each pool of frames is gone through in a new order each time."""
+        schedule, pool, read = self.recipe.schedule, np.arange(len(self._frames)), self._sample
+        if schedule.rendered_share and len(self._real) and len(self._rendered):
+            before, after = (int(each * schedule.rendered_share) for each in (position, position + 1))
+            pool, position = (self._rendered, before) if after > before else (self._real, position - before)
+            # Renders are too many to come round again soon, and would push the real frames out of the cache.
+            read = self._read if after > before else self._sample
+        epoch, place = divmod(position, len(pool))
+        return read(int(pool[np.random.default_rng([schedule.seed, 1, epoch]).permutation(len(pool))[place]]))
 
     def _read(self, position: int) -> Sample:
         (data_set, index), network = self._frames[position], self.recipe.network
@@ -58,7 +72,8 @@ class Batches(Dataset[Batch]):
 
     def class_weights(self) -> Tensor:
         """Weights that lift the rare classes, gently enough to keep their precision."""
-        positions = range(0, len(self._frames), max(1, len(self._frames) // CACHED_SAMPLES))
+        counted = self._real if len(self._real) else self._rendered
+        positions = counted[:: max(1, len(counted) // CACHED_SAMPLES)].tolist()
         with ThreadPoolExecutor() as readers:
             samples = readers.map(self._sample, positions)
             counts = sum((np.bincount(sample.labels.ravel(), minlength=256) for sample in samples), np.zeros(256))
@@ -73,9 +88,8 @@ class Batches(Dataset[Batch]):
             shape = other_shapes[rng.integers(len(other_shapes))]
         examples = []
         for position in range(number * size, (number + 1) * size)[self._share]:
-            epoch, place = divmod(position, len(self._frames))
-            sample = self._sample(int(np.random.default_rng([seed, 1, epoch]).permutation(len(self._frames))[place]))
-            view = augment(sample, shape, network, self.recipe.augmentation, np.random.default_rng([seed, 2, position]))
+            rng = np.random.default_rng([seed, 2, position])
+            view = augment(self._drawn(position), shape, network, self.recipe.augmentation, rng)
             examples.append(canonical_targets(view, network.canonical_focal))
         batch: Batch = default_collate(examples)
         return batch

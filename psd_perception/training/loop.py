@@ -22,6 +22,7 @@ from psd_perception.training.losses import label_drift, task_losses
 from psd_perception.training.monitor import Monitor
 from psd_perception.training.optimiser import make_optimiser, set_rates
 from psd_perception.training.pictures import draw_example
+from psd_perception.training.precision import choose_precision
 from psd_perception.training.recipe import Recipe
 from psd_perception.training.state import SAVE_EVERY_SECONDS, STATE_FILE, Progress, load_state, save_state
 from psd_perception.training.teaching import Student, Teacher, mix_images
@@ -38,7 +39,9 @@ def train(
     Only the first process writes to the folder, and only it gets the result.
     """
     schedule, state_path = recipe.schedule, folder / STATE_FILE
-    accelerator = Accelerator(mixed_precision=precision, cpu=not torch.cuda.is_available())
+    accelerator = Accelerator(
+        mixed_precision=choose_precision(precision).replace("fp32", "no"), cpu=not torch.cuda.is_available()
+    )
     device, first = accelerator.device, accelerator.is_main_process
     # At a few hundred tokens, torch's fused CPU attention is slower than two matrix products.
     set_fused_attn(device.type != "cpu")

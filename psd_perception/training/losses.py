@@ -8,7 +8,7 @@ from psd_perception.network.network import Prediction
 from psd_perception.training.batches import Batch
 from psd_perception.training.recipe import Losses, Recipe
 
-EDGE_STRIDES = (1, 2, 4, 8)
+EDGE_STRIDES, FINEST_STRIDES = (1, 2, 4, 8), (1, 2)
 EDGE_WEIGHT = 0.4
 DOUBT_WEIGHT = 0.04
 BERHU_THRESHOLD = 0.2  # of the batch's largest error (Laina et al., 2016)
@@ -25,7 +25,8 @@ def _at_scale_of(predicted: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
     return pooled.nan_to_num(), pooled[:, :1].isfinite()
 
 
-def shape_and_edges(error: Tensor, known: Tensor, emphasis: Tensor) -> Tensor:
+def shape_and_edges(error: Tensor, known: Tensor, emphasis: Tensor, sharpness: Tensor | float = 1.0) -> Tensor:
+    """`sharpness` weights each frame's finest gradients."""
     # A frame's scale is ambiguous, and its shape is not: the shape gets a term of its own.
     frame_bias = error.sum((2, 3), keepdim=True) / known.sum((2, 3), keepdim=True).clamp(min=1)
     loss = _masked_mean(error.abs() + (error - frame_bias).abs(), known * emphasis)
@@ -34,7 +35,8 @@ def shape_and_edges(error: Tensor, known: Tensor, emphasis: Tensor) -> Tensor:
         for axis in (2, 3):
             if sparse.shape[axis] > 1:
                 both_known = sparse_known.unfold(axis, 2, 1).all(-1)
-                loss = loss + EDGE_WEIGHT * _masked_mean(sparse.diff(dim=axis).abs(), both_known)
+                weight = EDGE_WEIGHT * (sharpness if stride in FINEST_STRIDES else 1.0)
+                loss = loss + _masked_mean(weight * sparse.diff(dim=axis).abs(), both_known)
     return loss
 
 
@@ -49,7 +51,7 @@ def scale_invariant(error: Tensor, known: Tensor) -> Tensor:
     return (variance + 1e-8).sqrt() * known.any()
 
 
-def depth_loss(predicted: Tensor, truth: Tensor, settings: Losses) -> Tensor:
+def depth_loss(predicted: Tensor, truth: Tensor, settings: Losses, sharpness: Tensor | float = 1.0) -> Tensor:
     truth, known = _at_scale_of(predicted, truth)
     log_depth, log_spread = predicted.split(1, 1)
     error = (log_depth - truth) * known
@@ -58,7 +60,7 @@ def depth_loss(predicted: Tensor, truth: Tensor, settings: Losses) -> Tensor:
     elif settings.depth == "scale_invariant":
         loss = scale_invariant(error, known)
     else:
-        loss = shape_and_edges(error, known, torch.exp(settings.far_emphasis * truth))
+        loss = shape_and_edges(error, known, torch.exp(settings.far_emphasis * truth), sharpness)
     # A Laplace likelihood, detached so that doubt cannot excuse a wrong depth.
     return loss + DOUBT_WEIGHT * _masked_mean(error.detach().abs() * torch.exp(-log_spread) + log_spread, known)
 
@@ -97,12 +99,13 @@ def implied_normals(log_depth: Tensor, focal: float) -> Tensor:
 def task_losses(scales: list[Prediction], batch: Batch, recipe: Recipe, class_weights: Tensor) -> dict[str, Tensor]:
     """Each task's weighted loss, summed over the scales."""
     settings = recipe.losses
+    sharpness = settings.rendered_edges * batch["exact"].view(-1, 1, 1, 1) if settings.rendered_edges else 1.0
 
     def loss(task: str, predicted: Tensor) -> Tensor:
         if task == "labels":
             return label_loss(predicted, batch[task], class_weights, settings.dice)
         if task == "depth":
-            return depth_loss(predicted, batch[task], settings)
+            return depth_loss(predicted, batch[task], settings, sharpness if predicted is finest[task] else 1.0)
         return normal_loss(predicted, batch[task], settings.normals)
 
     *coarse, finest = scales

@@ -33,6 +33,9 @@ class Losses(Settings):
     far_emphasis: NonNegativeFloat = 0.0
     # Of a loss on the normals that the predicted depth implies.
     depth_normals: NonNegativeFloat = 0.0
+    # Of the loss on the depth's finest gradients in rendered frames. If it is set, no other frame has that loss,
+    # because a sensor's depth is smeared at its edges.
+    rendered_edges: NonNegativeFloat = 0.0
     normals: Literal["chord", "l1"] = "chord"
     # Classes are weighted by their rarity to this power.
     class_balance: NonNegativeFloat = 0.25
@@ -63,6 +66,8 @@ class Pace(Settings):
 
 class Schedule(Pace):
     batch_size: PositiveInt = 4  # over all processes
+    # Of each batch, if the data has both renders and real frames. Without it, every frame is as likely as any other.
+    rendered_share: float | None = Field(None, gt=0, lt=1)
     optimiser: Literal["adamw", "adam", "sgd"] = "adamw"
     learning_rate: PositiveFloat = 1.5e-3
     encoder_learning_rate: PositiveFloat = 6e-5

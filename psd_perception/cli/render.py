@@ -1,0 +1,68 @@
+"""Render furnished rooms as a robot's camera sees them, with exact truth. The same command resumes a stopped run."""
+
+import argparse
+from pathlib import Path
+
+from psd_perception.cli.options import positive_int
+from psd_perception.errors import PsdError
+
+HIGHEST_CAMERA_M = 2.2  # the lowest ceilings are at 2.3 m
+WIDEST_FRAME = 640  # a larger picture takes longer, and the networks cannot use it
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, metavar="DIR", help="gets the data set")
+    parser.add_argument("--frames", type=positive_int, default=1000, help="rounded up to whole places (%(default)s)")
+    parser.add_argument("--seed", type=int, default=0, help="(%(default)s)")
+    parser.add_argument(
+        "--split", choices=["train", "test"], default="train", help="test rooms have other furniture (%(default)s)"
+    )
+    parser.add_argument("--get-assets", action="store_true", help="first download the furniture (120 MB), with apt-get")
+    parser.add_argument("--assets", type=Path, metavar="DIR", help="the furniture's folder (one in the cache)")
+    robot = parser.add_argument_group("your robot's camera; what is left out varies from frame to frame")
+    lens = robot.add_mutually_exclusive_group()
+    lens.add_argument("--calibration", type=Path, metavar="FILE", help="a ROS calibration file")
+    lens.add_argument("--hfov-deg", type=float, help="the horizontal field of view")
+    robot.add_argument("--camera-height", type=float, metavar="METRES", help="above the floor")
+    robot.add_argument("--camera-pitch", type=float, metavar="RADIANS", help="how far it looks down")
+
+
+def _check(options: argparse.Namespace) -> None:
+    from psd_perception.geometry.floor import LOWEST_CAMERA_M
+
+    if not (options.out or options.get_assets):
+        raise PsdError("give --out to render, or --get-assets")
+    if options.seed < 0:
+        raise PsdError("--seed must not be negative")
+    if options.camera_height is not None and not LOWEST_CAMERA_M <= options.camera_height <= HIGHEST_CAMERA_M:
+        raise PsdError(f"--camera-height must be from {LOWEST_CAMERA_M} to {HIGHEST_CAMERA_M} m")
+    if options.camera_pitch is not None and not abs(options.camera_pitch) <= 1.5708:
+        raise PsdError("--camera-pitch is in radians, from -1.57 to 1.57")
+
+
+def run(options: argparse.Namespace) -> int:
+    from psd_perception.data.calibration import Calibration
+    from psd_perception.geometry.camera import Camera
+    from psd_perception.simulation.assets import Assets, default_asset_folder, download_assets
+    from psd_perception.simulation.viewpoints import SIZE, Mounting
+
+    _check(options)
+    camera = None if options.hfov_deg is None else Camera.from_fov(*SIZE, options.hfov_deg)
+    if options.calibration:
+        calibration = Calibration.read(options.calibration)
+        camera = calibration.camera(calibration.width, calibration.height)
+        shrink = min(1, WIDEST_FRAME / max(camera.width, camera.height))
+        camera = camera.resized(round(camera.width * shrink), round(camera.height * shrink))
+    folder = options.assets or default_asset_folder()
+    if options.get_assets:
+        download_assets(folder)
+        print(f"the furniture is in {folder}")
+    if options.out:
+        assets, mounting = Assets(folder, options.split), Mounting(camera, options.camera_height, options.camera_pitch)
+
+        from psd_perception.simulation.rendering import render_data_set
+
+        print(
+            f"{options.out} has {render_data_set(options.out, options.frames, assets, options.seed, mounting)} frames"
+        )
+    return 0

@@ -26,7 +26,9 @@ def _cropped(sample: Sample, width: int, height: int) -> Sample:
         for values in (sample.image, sample.depth, sample.labels, sample.normals)
     )
     camera = replace(camera, width=width, height=height, cx=camera.cx - left, cy=camera.cy - top)
-    return replace(sample, image=image, camera=camera, depth=depth, labels=labels, normals=normals)
+    return replace(
+        sample, image=image, camera=camera, depth=depth, labels=labels, normals=normals, measured=np.isfinite(depth)
+    )
 
 
 def _centred(sample: Sample, zoom: float = 1.0) -> Camera:

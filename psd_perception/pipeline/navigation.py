@@ -37,13 +37,13 @@ def bearings_and_ranges(points: np.ndarray, floor: Floor) -> tuple[np.ndarray, n
     return np.rint(np.arctan2(left, ahead) / BEARING_STEP).astype(int), np.hypot(ahead, left)
 
 
-def kth_nearest(bins: np.ndarray, ranges: np.ndarray, count: int) -> np.ndarray:
-    """For each of `count` bins the LEAST_POINTS-th smallest range, or Inf. A stray point is no obstacle."""
+def kth_nearest(bins: np.ndarray, ranges: np.ndarray, count: int, rank: int = LEAST_POINTS) -> np.ndarray:
+    """For each of `count` bins the rank-th smallest range, or Inf. A stray point is no obstacle."""
     order, sizes = ranges.argsort(), np.bincount(bins, minlength=count)
     order = order[bins[order].astype(np.int16).argsort(kind="stable")]  # a radix sort, far quicker than lexsort
     nearest = np.full(count, np.inf, np.float32)
-    enough = sizes >= LEAST_POINTS
-    nearest[enough] = ranges[order[(np.cumsum(sizes) - sizes + LEAST_POINTS - 1)[enough]]]
+    enough = sizes >= rank
+    nearest[enough] = ranges[order[(np.cumsum(sizes) - sizes + rank - 1)[enough]]]
     return nearest
 
 

@@ -19,8 +19,9 @@ from psd_perception.pipeline.estimate import Estimate
 from psd_perception.pipeline.input_mapping import InputMapping, make_input_mapping
 from psd_perception.pipeline.options import PipelineOptions
 from psd_perception.pipeline.perception import Perception
-from psd_perception.pipeline.scale.anchors import Anchor, floor_anchor, range_anchor
+from psd_perception.pipeline.scale.anchors import Anchor, range_anchor
 from psd_perception.pipeline.scale.filter import Scale, ScaleFilter
+from psd_perception.pipeline.scale.floor import LevelSurfaces
 from psd_perception.pipeline.scale.landmarks import Landmarks
 from psd_perception.pipeline.scale.stabiliser import Stabiliser
 from psd_perception.pipeline.settings import PipelineSettings
@@ -157,12 +158,15 @@ def _is_tracked(found: Perception) -> bool:
 
 
 def _find_anchor(found: Perception) -> Anchor | None:
-    """Measured ranges if enough of them are in view, and else the floor."""
+    """Measured ranges if enough of them are in view, or else the floor, or else a worktop."""
     if found.warning or not found.frame.camera:
         return None
     if found.frame.ranges is not None and (anchor := range_anchor(found.estimate, found.frame.ranges)):
         return anchor
-    return floor_anchor(found.estimate, found.floor) if found.floor and found.settings.floor_scale else None
+    if not (found.floor and found.settings.floor_scale):
+        return None
+    surfaces = LevelSurfaces(found.estimate, found.floor, found.spec.classes)
+    return surfaces.floor_anchor() or surfaces.worktop_anchor()
 
 
 def _correct_locally(found: Perception, anchor: Anchor | None) -> Perception:

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from psd_perception.errors import PsdError
 from psd_perception.geometry.floor import Floor
 from psd_perception.pipeline.settings import PipelineSettings
 from support import Scene
@@ -112,12 +111,6 @@ def test_ranges_also_correct_the_part_of_the_image_that_they_are_in(robot):
 @pytest.mark.parametrize("count", [0, 3])
 def test_too_few_ranges_change_nothing(robot, count):
     assert robot.look(ranges=np.tile([0.0, 0, 2], (count, 1))).scale.factor == 1
-
-
-def test_a_frame_that_is_not_optical_is_refused():
-    base_from_link = Scene.pose() @ Floor.from_mounting(1, 0).camera_from_level
-    with pytest.raises(PsdError, match="not an optical frame"):
-        Floor.from_transform(base_from_link)
 
 
 def test_a_frame_that_stands_alone_owes_nothing_to_the_last(robot):

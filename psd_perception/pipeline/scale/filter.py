@@ -7,7 +7,7 @@ from psd_perception.pipeline.navigation import DROP_TOLERANCE
 from psd_perception.pipeline.scale.anchors import Anchor
 
 # How long each kind of evidence takes to overrule the scale of the landmarks.
-ANCHOR_SECONDS = {"ranges": 0.3, "floor": 3.0}
+ANCHOR_SECONDS = {"ranges": 0.3, "floor": 3.0, "worktop": 3.0}
 NETWORK_SECONDS = 8.0
 # The network is seldom farther than this from its own average, so a map that says so has gone wrong.
 LARGEST_DEPARTURE = math.log(1.25)
@@ -20,7 +20,7 @@ VIEW_ERROR = 0.15
 @dataclass(frozen=True)
 class Scale:
     factor: float = 1.0
-    source: str = "network"  # or "floor" or "ranges"; "held" while the last of those is out of view
+    source: str = "network"  # or "floor", "worktop" or "ranges"; "held" while the last of those is out of view
 
 
 class ScaleFilter:

@@ -1,0 +1,137 @@
+"""Measures the depth's error against level surfaces whose height is known: the floor, or failing that a worktop.
+
+A surface that the network puts `drop` below the camera, and that is truly `height` above the floor, says that the depth
+must be multiplied by (camera height - height) / drop. Nothing limits that factor. A surface is only refused when it
+is likelier to be something else.
+"""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from psd_perception.geometry.floor import Floor
+from psd_perception.pipeline.estimate import Estimate, unit_depth_points
+from psd_perception.pipeline.scale.anchors import AGREEMENT, Anchor, beyond_the_view
+
+# The usual heights of worktops in metres, and the share of each class's surfaces that have them.
+WORKTOPS = {"table": {0.74: 0.6, 0.45: 0.25}, "desk": {0.74: 0.8}, "counter": {0.9: 0.7, 0.74: 0.1}}
+ANY_FURNITURE = {0.45: 0.3, 0.6: 0.1, 0.74: 0.45, 0.9: 0.15}
+WORKTOP_SPREAD_M = 0.035
+MISLABELLED = 0.1  # the odds that a wide surface labelled floor is furniture, and how much likelier it is...
+OVERLOOKING = 20  # ...if much lies below it
+PITCH_ERROR = math.radians(0.7)  # of a mounting, or of a robot that rocks
+SHAPE_ERROR = 0.05  # of the network's log depth along one surface
+LEAST_SCALE_ERROR = 0.15  # however sure the network is
+AMPLE_SHARE, SCANT_SHARE = 0.05, 0.002  # of the image: a surface that has its full say, and one as good as a guess
+LEAST_UPNESS = 0.85
+LEVEL_STEP = 0.02  # of the histogram of log drops
+PLAN_CELL, PLAN_SIDE, PLAN_REACH_CELLS, PLAN_DAMPING = 0.08, 101, 1.5, 0.03
+MARGIN = np.ones((3, 3), np.uint8)
+
+
+@dataclass(frozen=True)
+class _Level:
+    log_drop: float
+    share: float  # of the image, with each pixel counted by how well it measures
+    scale_error: float  # what the network expects of itself there
+
+    def prior(self, correction: float) -> float:
+        """How likely the network is to need this correction, against none. Student's t: it is sometimes far out."""
+        return (1 + (correction / self.scale_error) ** 2 / 3) ** -2
+
+    def correction(self, true_drop: float) -> float:
+        return math.log(true_drop) - self.log_drop
+
+    def as_furniture(self, heights: dict[float, float], camera_height: float) -> dict[float, float]:
+        """For each true drop that it could have, how likely that is."""
+        drops = {camera_height - height: share for height, share in heights.items()}
+        return {drop: share * self.prior(self.correction(drop)) for drop, share in drops.items() if drop > 0.03}
+
+    def gain(self, other_error: float = 0.0) -> float:
+        """The share of its correction that is made, when it is weighed against the network's own guess."""
+        return 1 / (1 + (SCANT_SHARE / self.share) ** 2 + (other_error / self.scale_error) ** 2)
+
+
+class LevelSurfaces:
+    def __init__(self, estimate: Estimate, floor: Floor, classes: tuple[str, ...]) -> None:
+        self._estimate, self._floor, self._classes = estimate, floor, classes
+        descent = np.maximum(unit_depth_points(estimate.camera) @ -floor.up.astype(np.float32), 1e-6)
+        self._log_drops = np.log(descent * estimate.depth)
+        # Towards the horizon, a small error in pitch swamps the measurement.
+        self._weights = estimate.visible / (1 + np.square(PITCH_ERROR / SHAPE_ERROR / descent))
+        # A model without normals gives NaN, and then the labels decide alone.
+        self._level = ~(estimate.upness(floor.up) < LEAST_UPNESS) & (self._weights > 0.01)
+
+    def floor_anchor(self) -> Anchor | None:
+        """From the highest floor in view, since a robot at the top of a stair also sees the one below."""
+        pixels, height = (
+            self._inner(self._estimate.labelled_floor | self._labelled("floor mat")),
+            self._floor.camera_height,
+        )
+        for level in self._levels(pixels):
+            correction, weight = level.correction(height), min(1.0, level.share / AMPLE_SHARE)
+            lower = self._weights[(self._log_drops > level.log_drop + AGREEMENT) & ~self._estimate.flying].sum()
+            overlooks = min(1.0, 4 * lower / self._estimate.visible.sum() / level.share)
+            furniture = sum(level.as_furniture(ANY_FURNITURE, height).values())
+            if level.prior(correction) > furniture * MISLABELLED / weight * OVERLOOKING**overlooks:
+                log_scale, gain = beyond_the_view(correction), level.gain()
+                local = self._by_place_on_floor(pixels, level, correction - log_scale)
+                return Anchor(gain * log_scale, gain * local, "floor", weight)
+        return None
+
+    def worktop_anchor(self) -> Anchor | None:
+        """From the largest table, desk or counter, if one of its usual heights fits better than any other."""
+        seen = [(level, name) for name in WORKTOPS for level in self._levels(self._inner(self._labelled(name)))]
+        if not seen:
+            return None
+        level, name = max(seen, key=lambda each: each[0].share)
+        odds = level.as_furniture(WORKTOPS[name], self._floor.camera_height)
+        drop = max(odds, key=odds.__getitem__, default=None)
+        if drop is None or 2 * odds[drop] < sum(odds.values()) + 0.1 * (1 - sum(WORKTOPS[name].values())):
+            return None
+        gain = level.gain(math.hypot(WORKTOP_SPREAD_M / drop, SHAPE_ERROR))
+        weight = gain * min(1.0, level.share / AMPLE_SHARE) / 2
+        return Anchor(gain * level.correction(drop), np.zeros_like(self._log_drops), "worktop", weight)
+
+    def _labelled(self, name: str) -> np.ndarray:
+        return self._estimate.labels == (self._classes.index(name) + 1 if name in self._classes else 0)
+
+    def _inner(self, labelled: np.ndarray) -> np.ndarray:
+        return cv2.erode((labelled & self._level).view(np.uint8), MARGIN).view(bool)
+
+    def _levels(self, pixels: np.ndarray) -> list[_Level]:
+        """The distinct heights that these pixels lie at, from the highest down."""
+        drops, weights = self._log_drops[pixels], self._weights[pixels] / self._estimate.visible.sum()
+        if weights.sum() < SCANT_SHARE / 3:
+            return []
+        bins = ((drops - drops.min()) / LEVEL_STEP).astype(int) + 1
+        density = gaussian_filter1d(
+            np.bincount(bins, weights, bins.max() + 2), SHAPE_ERROR / LEVEL_STEP, mode="constant"
+        )
+        middle = density[1:-1]
+        peaks = np.flatnonzero((middle > density[:-2]) & (middle >= density[2:]) & (middle > 0.1 * density.max()))
+        scale_error, levels = max(float(self._estimate.depth_error[pixels].mean()), LEAST_SCALE_ERROR), []
+        for peak in peaks:
+            near = weights * (np.abs(bins - 1 - peak) * LEVEL_STEP < 2 * SHAPE_ERROR)
+            levels.append(_Level(float(near @ drops / near.sum()), float(near.sum()), scale_error))
+        return levels
+
+    def _by_place_on_floor(self, pixels: np.ndarray, level: _Level, usual: float) -> np.ndarray:
+        """The floor's remaining error, for each pixel by the spot that it is above. So a thing's foot gives its range.
+
+        The floor plan's cells grow with their distance from the camera, as the pixels' footprints do.
+        """
+        plan = cv2.transform(self._estimate.points, self._floor.camera_from_level[:3, :2].T / math.exp(level.log_drop))
+        distance = np.hypot(plan[..., 0], plan[..., 1]) + np.float32(1e-6)
+        places = plan * (np.log1p(distance) / distance / PLAN_CELL)[..., None] + PLAN_SIDE // 2
+        errors = level.log_drop - self._log_drops[pixels]
+        weights = self._weights[pixels] * np.exp(-np.square(np.square(errors / AGREEMENT)))
+        cells = np.rint(places[pixels]).clip(0, PLAN_SIDE - 1).astype(int) @ [1, PLAN_SIDE]
+        sums = np.dstack([np.bincount(cells, each, PLAN_SIDE**2) for each in (weights * (errors + usual), weights)])
+        total, density = cv2.split(
+            cv2.GaussianBlur(sums.reshape(PLAN_SIDE, -1, 2).astype(np.float32), (0, 0), PLAN_REACH_CELLS)
+        )
+        return cv2.remap(total / (density + PLAN_DAMPING * density.max() + 1e-9), places, None, cv2.INTER_LINEAR)

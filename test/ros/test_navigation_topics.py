@@ -32,8 +32,9 @@ def test_obstacles_and_the_scan_come_once_tf_gives_the_pose(probe, start_node, s
     probe.diagnostic("obstacles and scan are withheld", send)
     assert not probe.received["/scan"]
     probe.publish_static("base", "lens", BASE_FROM_CAMERA)
-    _, values = probe.diagnostic("running", send)
     scan, obstacles = probe.one_frame(["/scan", "/obstacles"], send)
+    probe.wait_for(lambda: len(probe.received["/scan"]) > 1, send)
+    _, values = probe.diagnostic("running", send)
     stamp = Time.from_msg(scan.header.stamp)
     probe.wait_for(lambda: tf.can_transform("base", scan.header.frame_id, stamp))
     assert values["scale_source"] == "floor"

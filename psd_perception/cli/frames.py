@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, TypeVar
 from psd_perception.errors import PsdError, naming
 
 if TYPE_CHECKING:
-    from psd_perception.data.recordings.recording import Recording, Shot
+    from psd_perception.data.recordings.recording import Recording, StampedFrame
 
 Result = TypeVar("Result")
 
 
 def for_each_frame(
-    recording: "Recording", process: Callable[["Shot"], Result], write: Callable[["Shot", Result], None]
+    recording: "Recording", process: Callable[["StampedFrame"], Result], write: Callable[["StampedFrame", Result], None]
 ) -> tuple[int, int]:
     """A frame that cannot be read or processed is named and skipped. One that cannot be written ends the run.
 
@@ -24,17 +24,17 @@ def for_each_frame(
     from psd_perception.data.recordings.source import Unreadable
 
     written = skipped = 0
-    for shot in tqdm(recording, total=recording.source.count, unit="frame", mininterval=0.5):
+    for stamped in tqdm(recording, total=recording.source.count, unit="frame", mininterval=0.5):
         try:
-            if isinstance(shot, Unreadable):
-                raise PsdError(shot.cause)
-            with naming(shot.frame.name):
-                result = process(shot)
+            if isinstance(stamped, Unreadable):
+                raise PsdError(stamped.cause)
+            with naming(stamped.frame.name):
+                result = process(stamped)
         except PsdError as error:
             tqdm.write(f"skipped {error}", sys.stderr)
             skipped += 1
         else:
-            write(shot, result)
+            write(stamped, result)
             written += 1
     return written, skipped
 

@@ -13,7 +13,7 @@ from psd_perception.cli.options import add_model_options
 from psd_perception.errors import PsdError
 
 if TYPE_CHECKING:
-    from psd_perception.data.recordings.recording import Shot
+    from psd_perception.data.recordings.recording import StampedFrame
     from psd_perception.pipeline.perception import Perception
 
 
@@ -58,17 +58,17 @@ def run(options: argparse.Namespace) -> int:
     def say_once(text: str) -> None:
         tqdm.write(text, sys.stderr)
 
-    def process(shot: "Shot") -> "Perception":
-        perception = pipeline.run(shot.frame)
+    def process(stamped: "StampedFrame") -> "Perception":
+        perception = pipeline.run(stamped.frame)
         if perception.warning:
-            tqdm.write(f"{shot.frame.name} is all unknown: {perception.warning}", sys.stderr)
-        if not shot.frame.camera:
+            tqdm.write(f"{stamped.frame.name} is all unknown: {perception.warning}", sys.stderr)
+        if not stamped.frame.camera:
             say_once("writing labels only: depth needs --calibration or --hfov-deg")
         return perception
 
-    def write(shot: "Shot", perception: "Perception") -> None:
+    def write(stamped: "StampedFrame", perception: "Perception") -> None:
         for sink in sinks:
-            sink.write(shot, perception)
+            sink.write(stamped, perception)
 
     with ExitStack() as opened:
         for sink in sinks:

@@ -15,7 +15,7 @@ from psd_perception.cli.options import add_model_options, add_scene_model_option
 from psd_perception.errors import PsdError
 
 if TYPE_CHECKING:
-    from psd_perception.data.recordings.recording import Shot
+    from psd_perception.data.recordings.recording import StampedFrame
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,14 +40,14 @@ def run(options: argparse.Namespace) -> int:
         raise PsdError(f"{options.out} holds results; choose another folder, or pass --overwrite")
     pipeline = ScenePipeline(*open_scene_pipeline(options))
 
-    def process(shot: "Shot") -> dict[str, bytes]:
-        if not shot.frame.camera:
+    def process(stamped: "StampedFrame") -> dict[str, bytes]:
+        if not stamped.frame.camera:
             raise PsdError("a scene needs --calibration or --hfov-deg")
-        found = pipeline.perceive(shot.frame)
+        found = pipeline.perceive(stamped.frame)
         return scene_files(pipeline.reconstruct(found), found)
 
-    def write(shot: "Shot", files: dict[str, bytes]) -> None:
+    def write(stamped: "StampedFrame", files: dict[str, bytes]) -> None:
         for suffix, content in files.items():
-            write_atomically(options.out / f"{shot.frame.name}{suffix}", content, durable=False)
+            write_atomically(options.out / f"{stamped.frame.name}{suffix}", content, durable=False)
 
     return summarise(*for_each_frame(recording, process, write), options.out)

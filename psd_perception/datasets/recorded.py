@@ -22,15 +22,15 @@ class Recorded(DataSet):
         self.names, self._records = [], list[Record]()
         truths, spacing = TruthReader(recording, depth_topic), math.ceil((recording.source.count or 1) / MOST_FRAMES)
         due = 0
-        for number, shot in enumerate(recording):
-            if isinstance(shot, Unreadable):
-                log.warning("skipped %s", shot.cause)
-            elif not (camera := shot.frame.camera):
+        for number, stamped in enumerate(recording):
+            if isinstance(stamped, Unreadable):
+                log.warning("skipped %s", stamped.cause)
+            elif not (camera := stamped.frame.camera):
                 raise PsdError("the lens is unknown; record its CameraInfo, or give --calibration or --hfov-deg")
-            elif number >= due and (depth := truths.depth(shot, camera)) is not None:
+            elif number >= due and (depth := truths.depth(stamped, camera)) is not None:
                 due = number + spacing
-                self.names.append(shot.frame.name)
-                self._records.append(Record(shot.frame.image, camera, depth).through_pinhole(LONGEST_SIDE))
+                self.names.append(stamped.frame.name)
+                self._records.append(Record(stamped.frame.image, camera, depth).through_pinhole(LONGEST_SIDE))
         if not self.names:
             raise PsdError("no image has a depth image taken at the same time, so there is nothing to learn from")
 

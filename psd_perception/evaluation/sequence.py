@@ -9,7 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from psd_perception.data.frame import Frame
-from psd_perception.data.recordings.recording import Recording, Shot
+from psd_perception.data.recordings.recording import Recording, StampedFrame
 from psd_perception.data.recordings.source import Unreadable
 from psd_perception.data.recordings.truth import Truth, TruthReader
 from psd_perception.errors import PsdError, naming
@@ -80,19 +80,19 @@ def evaluate_sequence(
     whole, alone = _Scorer(), _Scorer()
     timeline: dict[str, array.array] = defaultdict(lambda: array.array("d"))
     skipped, first_ns = 0, None
-    for shot in tqdm(recording, total=recording.source.count, unit="frame", mininterval=0.5):
-        if isinstance(shot, Shot):
-            _prepare(pipeline, shot.frame)
+    for stamped in tqdm(recording, total=recording.source.count, unit="frame", mininterval=0.5):
+        if isinstance(stamped, StampedFrame):
+            _prepare(pipeline, stamped.frame)
         try:
-            if isinstance(shot, Unreadable):
-                raise PsdError(shot.cause)
-            with naming(shot.frame.name):
-                single, found, latency_ms = _run_timed(pipeline, shot)
+            if isinstance(stamped, Unreadable):
+                raise PsdError(stamped.cause)
+            with naming(stamped.frame.name):
+                single, found, latency_ms = _run_timed(pipeline, stamped)
         except PsdError as error:
             skipped += 1
             outcome.skipped += [str(error)][: CAUSES_KEPT - len(outcome.skipped)]
             continue
-        truth = truths.read(shot, found.mapping.output_camera)
+        truth = truths.read(stamped, found.mapping.output_camera)
         figures, single_figures = whole.add(found, truth), alone.add(single, truth)
         if truth.depth is not None:
             outcome.add_errors(found.depth, truth.depth)
@@ -101,9 +101,9 @@ def evaluate_sequence(
             outcome.offer_as_worst(badness, found, truth.depth)
         if slam:
             slam.add(found, single, truth)
-        first_ns = first_ns or shot.stamp_ns
+        first_ns = first_ns or stamped.stamp_ns
         for name, value in {
-            "seconds": (shot.stamp_ns - first_ns) / 1e9,
+            "seconds": (stamped.stamp_ns - first_ns) / 1e9,
             "latency_ms": latency_ms,
             "correction": found.scale.factor,
             "anchored": found.scale.source in ("floor", "ranges"),
@@ -140,10 +140,10 @@ def _prepare(pipeline: Pipeline, frame: Frame) -> None:
     pipeline.backend.prepare((seen_by.width, seen_by.height) if is_sideways else (seen_by.height, seen_by.width))
 
 
-def _run_timed(pipeline: Pipeline, shot: Shot) -> tuple[Perception, Perception, float]:
+def _run_timed(pipeline: Pipeline, stamped: StampedFrame) -> tuple[Perception, Perception, float]:
     """The single frame's result, the pipeline's, and the milliseconds from the image to depth, labels and points."""
     started = time.perf_counter()
-    single = pipeline.infer(shot.frame)
+    single = pipeline.infer(stamped.frame)
     found = pipeline.refine(single)
     _ = found.depth, found.cloud  # they are computed when first read; the cloud reads the labels
     return single, found, 1000 * (time.perf_counter() - started)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from psd_perception.data.recordings.bag_writer import BagWriter
-from psd_perception.data.recordings.recording import Shot
+from psd_perception.data.recordings.recording import StampedFrame
 from psd_perception.errors import PsdError
 from psd_perception.outputs.result_files import Sink
 from psd_perception.outputs.topics import LABEL_INFO_TOPIC, TOPICS, build_messages
@@ -29,13 +29,13 @@ class ResultBag(Sink):
     def __exit__(self, *_: object) -> None:
         self._bag.__exit__()
 
-    def write(self, shot: Shot, perception: Perception) -> None:
-        messages = self._bag.messages(shot.stamp_ns, shot.frame_id)
+    def write(self, stamped: StampedFrame, perception: Perception) -> None:
+        messages = self._bag.messages(stamped.stamp_ns, stamped.frame_id)
         if self._is_empty and "labels" in perception.tasks:
             names = messages.label_info(perception.spec.classes)
-            self._bag.write(f"{NAMESPACE}/{LABEL_INFO_TOPIC}", shot.stamp_ns, names, latched=True)
+            self._bag.write(f"{NAMESPACE}/{LABEL_INFO_TOPIC}", stamped.stamp_ns, names, latched=True)
         self._is_empty = False
         for name, message in build_messages(
             messages, perception, NAMESPACE, lambda t: t.name.startswith(self._prefixes)
         ):
-            self._bag.write(name if name.startswith("/") else f"{NAMESPACE}/{name}", shot.stamp_ns, message)
+            self._bag.write(name if name.startswith("/") else f"{NAMESPACE}/{name}", stamped.stamp_ns, message)

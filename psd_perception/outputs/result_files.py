@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from psd_perception.data.images import encode_png, to_millimetres
-from psd_perception.data.recordings.recording import Shot
+from psd_perception.data.recordings.recording import StampedFrame
 from psd_perception.errors import PsdError, naming
 from psd_perception.files import write_atomically
 from psd_perception.geometry.cloud import to_ply
@@ -33,7 +33,7 @@ def _write_file(path: Path, encode: Callable[[Perception], bytes], perception: P
 
 class Sink(AbstractContextManager):
     @abstractmethod
-    def write(self, shot: Shot, perception: Perception) -> None: ...
+    def write(self, stamped: StampedFrame, perception: Perception) -> None: ...
 
 
 class ResultWriter(Sink):
@@ -61,7 +61,7 @@ class ResultWriter(Sink):
         self._threads.shutdown()
         self._wait()
 
-    def write(self, shot: Shot, perception: Perception) -> None:
+    def write(self, stamped: StampedFrame, perception: Perception) -> None:
         self._wait()
         for subfolder, (task, suffix, encode) in self._formats.items():
             if task is None or task in perception.tasks:

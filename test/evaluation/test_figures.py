@@ -92,9 +92,9 @@ def test_true_depth_from_another_frame_and_size_is_registered(tmp_path, has_tf):
         if has_tf:
             bag.write("/tf_static", 4, messages.transform("sensor", offset))
     recording = Recording(open_source(str(tmp_path / "bag")), Intrinsics(), sequence=True)
-    (shot,) = recording
+    (stamped,) = recording
     if has_tf:
-        assert (np.abs(TruthReader(recording).read(shot, colour).depth / expected - 1) < 0.03).mean() > 0.93
+        assert (np.abs(TruthReader(recording).read(stamped, colour).depth / expected - 1) < 0.03).mean() > 0.93
     else:
         with pytest.raises(PsdError, match="no transform connects 'sensor' to 'colour'"):
-            TruthReader(recording).read(shot, colour)
+            TruthReader(recording).read(stamped, colour)

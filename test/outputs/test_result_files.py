@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 
 from psd_perception import Camera, Frame, Pipeline, PsdError
-from psd_perception.data.recordings.recording import Shot
+from psd_perception.data.recordings.recording import StampedFrame
 from psd_perception.outputs.result_files import ResultWriter
 from support import ScriptedBackend, disk_of, texture
 
-SHOT = Shot(Frame(texture(120, 160), Camera.centred(160, 120, 130), name="first"), 1, "camera")
+SHOT = StampedFrame(Frame(texture(120, 160), Camera.centred(160, 120, 130), name="first"), 1, "camera")
 
 
 def write_results(folder):

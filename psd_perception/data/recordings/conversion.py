@@ -19,16 +19,16 @@ Entry = tuple[int, str, Any]  # stamp, topic, message
 
 def _camera_entries(recording: Recording, bag: BagWriter) -> Iterator[Entry]:
     tree = recording.transforms
-    for shot in tqdm(recording, total=recording.source.count, unit="frame"):
-        if isinstance(shot, Unreadable):
-            raise PsdError(shot.cause)
-        if not shot.frame.camera:
+    for stamped in tqdm(recording, total=recording.source.count, unit="frame"):
+        if isinstance(stamped, Unreadable):
+            raise PsdError(stamped.cause)
+        if not stamped.frame.camera:
             raise PsdError("a bag needs the camera's intrinsics; give --calibration or --hfov-deg")
-        messages = bag.messages(shot.stamp_ns, shot.frame_id)
-        if (pose := tree.lookup(WORLD_FRAME, shot.frame_id, shot.stamp_ns)) is not None:
-            yield shot.stamp_ns, "/tf", messages.in_frame(WORLD_FRAME).transform(shot.frame_id, pose)
-        yield shot.stamp_ns, "/camera/camera_info", messages.camera_info(shot.frame.camera)
-        yield shot.stamp_ns, "/camera/image_raw", messages.image(shot.frame.image, "rgb8")
+        messages = bag.messages(stamped.stamp_ns, stamped.frame_id)
+        if (pose := tree.lookup(WORLD_FRAME, stamped.frame_id, stamped.stamp_ns)) is not None:
+            yield stamped.stamp_ns, "/tf", messages.in_frame(WORLD_FRAME).transform(stamped.frame_id, pose)
+        yield stamped.stamp_ns, "/camera/camera_info", messages.camera_info(stamped.frame.camera)
+        yield stamped.stamp_ns, "/camera/image_raw", messages.image(stamped.frame.image, "rgb8")
 
 
 def _depth_entries(recording: Recording, bag: BagWriter) -> Iterator[Entry]:

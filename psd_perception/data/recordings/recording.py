@@ -26,7 +26,9 @@ UNTIMED_PERIOD_NS = 10**8  # images without times count as ten a second
 
 
 @dataclass(frozen=True)
-class Shot:
+class StampedFrame:
+    """A frame with what its message's header would say."""
+
     frame: Frame
     stamp_ns: int  # also when the frame stands alone, and has none
     frame_id: str
@@ -63,7 +65,7 @@ class Recording:
         except NotKnownThenError:
             return None
 
-    def __iter__(self) -> Iterator[Shot | Unreadable]:
+    def __iter__(self) -> Iterator[StampedFrame | Unreadable]:
         range_messages = self.source.messages(self.range_topic) if self.range_topic else ()
         ranges = Nearest((measured_ns, (message, measured_ns)) for measured_ns, message in range_messages)
         has_had_floor = False
@@ -81,15 +83,15 @@ class Recording:
                 yield Unreadable(str(error))
                 continue
             frame = Frame(capture.image, camera, stamp_ns if self.sequence else 0, capture.name, floor, points)
-            yield Shot(frame, stamp_ns, frame_id)
+            yield StampedFrame(frame, stamp_ns, frame_id)
 
     def frames(self, most: int, spread: bool) -> Iterator[Frame]:
         """The first few, or as many `spread` over the whole recording. One that is unreadable is an error."""
         spacing = max(1, (self.source.count or 0) // most) if spread else 1
-        for shot in itertools.islice(self, 0, most * spacing, spacing):
-            if isinstance(shot, Unreadable):
-                raise PsdError(shot.cause)
-            yield shot.frame
+        for stamped in itertools.islice(self, 0, most * spacing, spacing):
+            if isinstance(stamped, Unreadable):
+                raise PsdError(stamped.cause)
+            yield stamped.frame
 
     def _camera(self, capture: Capture) -> Camera | None:
         with naming(capture.name):

@@ -8,7 +8,7 @@ import numpy as np
 
 from psd_perception.data.calibration import Intrinsics
 from psd_perception.data.recordings.pairing import Nearest
-from psd_perception.data.recordings.recording import Recording, Shot
+from psd_perception.data.recordings.recording import Recording, StampedFrame
 from psd_perception.errors import PsdError
 from psd_perception.geometry.camera import Camera
 from psd_perception.geometry.warping import z_buffer
@@ -28,23 +28,23 @@ class TruthReader:
         self._recording, self._world_frame = recording, world_frame
         self._depths = Nearest(recording.source.measured_depths(depth_topic))
 
-    def read(self, shot: Shot, camera: Camera) -> Truth:
+    def read(self, stamped: StampedFrame, camera: Camera) -> Truth:
         tree = self._recording.transforms
-        world = self._world_frame or (tree.chain(shot.frame_id)[-1] if tree.moves(shot.frame_id) else "")
-        pose = self._recording.transform(world, shot.frame_id, shot.stamp_ns) if world else None
-        return Truth(self.depth(shot, camera), pose)
+        world = self._world_frame or (tree.chain(stamped.frame_id)[-1] if tree.moves(stamped.frame_id) else "")
+        pose = self._recording.transform(world, stamped.frame_id, stamped.stamp_ns) if world else None
+        return Truth(self.depth(stamped, camera), pose)
 
-    def depth(self, shot: Shot, camera: Camera) -> np.ndarray | None:
-        seconds_apart, measured = self._depths.to(shot.stamp_ns) or (0, None)
+    def depth(self, stamped: StampedFrame, camera: Camera) -> np.ndarray | None:
+        seconds_apart, measured = self._depths.to(stamped.stamp_ns) or (0, None)
         if measured is None or seconds_apart > LARGEST_OFFSET_SECONDS:
             return None
         try:
             depth = measured.read()
         except PsdError as error:
-            log.warning("%s has no true depth: %s", shot.frame.name, error)
+            log.warning("%s has no true depth: %s", stamped.frame.name, error)
             return None
         height, width = depth.shape
-        same_frame = measured.frame_id in (shot.frame_id, "")
+        same_frame = measured.frame_id in (stamped.frame_id, "")
         sensor = Intrinsics().camera(width, height, measured.calibration, measured.topic)
         if same_frame and sensor in (None, camera.resized(width, height)):
             if abs(width * camera.height / (height * camera.width) - 1) > 0.01:
@@ -54,7 +54,11 @@ class TruthReader:
             return cv2.resize(depth, (camera.width, camera.height), interpolation=cv2.INTER_NEAREST_EXACT)
         if sensor is None:
             raise PsdError(f"the true depth is in frame '{measured.frame_id}', and has no CameraInfo to register it by")
-        offset = np.eye(4) if same_frame else self._recording.transform(shot.frame_id, measured.frame_id, shot.stamp_ns)
+        offset = (
+            np.eye(4)
+            if same_frame
+            else self._recording.transform(stamped.frame_id, measured.frame_id, stamped.stamp_ns)
+        )
         if offset is None:
             return None
         # At the sensor's own resolution, so that no gaps open for a hidden surface to show through.

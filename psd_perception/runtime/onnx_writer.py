@@ -58,10 +58,20 @@ def _matrix_transpose(graph: Any, matrices: Any) -> Any:
     return graph.op("Transpose", matrices, perm_i=[*batch, columns, rows])
 
 
-def _register_missing_operators() -> None:
+@torch.onnx.symbolic_helper.parse_args("v", "v", "v", "f")
+def _add_product(graph: Any, total: Any, first: Any, second: Any, factor: float = 1) -> Any:
+    """Torch's own translation makes the factor an FP32 tensor, which turns all that follows in FP16 into FP32."""
+    product = graph.op("Mul", first, second)
+    if factor != 1:
+        product = graph.op("Mul", product, graph.op("Constant", value_t=torch.tensor(factor)))
+    return graph.op("Add", total, product)
+
+
+def _register_operators() -> None:
     for operator, translate in {
         "quantized_decomposed::quantize_per_tensor": _int8_operator("QuantizeLinear"),
         "quantized_decomposed::dequantize_per_tensor": _int8_operator("DequantizeLinear"),
+        "aten::addcmul": _add_product,
         "aten::mT": _matrix_transpose,
     }.items():
         torch.onnx.register_custom_op_symbolic(operator, translate, TRACED_OPSET)
@@ -71,7 +81,7 @@ def write_graph(module: nn.Module, examples: dict[str, np.ndarray], outputs: lis
     """The module returns a dictionary of those outputs, in that order."""
     options: dict[str, Any] = {"input_names": list(examples), "output_names": outputs, "verbose": False}
     if tuple(map(int, torch.__version__.split(".")[:2])) <= LAST_TORCH_THAT_TRACES:
-        _register_missing_operators()
+        _register_operators()
         module = _FixedShapes(module).eval()
         options |= {"dynamo": False, "opset_version": TRACED_OPSET}
     else:

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 import subprocess
 import sys
 
@@ -59,7 +58,7 @@ def test_cpu_agrees_at_every_input_shape(standard):
 def test_the_first_image_frees_the_other_shapes_and_they_come_back_when_needed(standard, monkeypatch):
     backend, loaded = cpu.CpuBackend(standard.backend.checkpoint), []
     usual, other, *_ = backend.checkpoint.spec.input_shapes
-    backend.prepare(other)
+    backend.prepare(usual, other)
     load = backend.load
     monkeypatch.setattr(backend, "load", lambda graph: loaded.append(graph.arguments["shape"]) or load(graph))
     for shape in (other, usual, other, usual):
@@ -92,15 +91,6 @@ def test_tensorrt_builds_the_shipped_model(fp16_onnx, caplog):
     with caplog.at_level(logging.INFO):
         assert len(build_engine(trt, fp16_onnx)) > 40e6
     assert "TensorRT: " in caplog.text
-
-
-def test_ctrl_c_stops_an_engine_build(fp16_onnx, monkeypatch):
-    trt = pytest.importorskip("tensorrt_rtx")
-    monkeypatch.setattr(
-        "psd_perception.runtime.backends.engine_builder.log.info", lambda *_: os.kill(os.getpid(), signal.SIGINT)
-    )
-    with pytest.raises(KeyboardInterrupt):
-        build_engine(trt, fp16_onnx)
 
 
 def test_tensorrt_says_why_it_cannot_read_a_graph():

@@ -1,30 +1,58 @@
+import contextlib
 import logging
 import os
+import socket
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
 from support import ROOT, TINY_NETWORK
 
+# Far from the ids that robots use, and from those of scripts/demo. Their ports are above Linux's ephemeral ones.
+DDS_DOMAINS = range(215, 232)
+
+
+def claim_dds_domain(claim):
+    """One that no other test process on this machine has, for as long as the socket is open."""
+    for turn in range(len(DDS_DOMAINS)):
+        domain = DDS_DOMAINS[(os.getpid() + turn) % len(DDS_DOMAINS)]
+        with contextlib.suppress(OSError):
+            claim.bind(f"\0psd_perception tests, domain {domain}")
+            return domain
+    raise pytest.UsageError(f"at most {len(DDS_DOMAINS)} test processes can run at once")
+
+
+domain_claim = socket.socket(socket.AF_UNIX)
 # However the tests are started, their traffic stays on this machine. A robot's own DDS settings would undo that.
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
-os.environ["ROS_DOMAIN_ID"] = str(30 + os.getpid() % 70)
+os.environ["ROS_DOMAIN_ID"] = str(claim_dds_domain(domain_claim))
 os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(ROOT / "config/fastdds_localhost.xml")
 os.environ["CYCLONEDDS_URI"] = str(ROOT / "config/cyclonedds.xml")
 for variable in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "FASTDDS_DEFAULT_PROFILES_FILE"):
     os.environ.pop(variable, None)
 os.environ["HF_HUB_OFFLINE"] = "1"  # no test may need a download
+if workers := os.environ.get("PYTEST_XDIST_WORKER_COUNT"):
+    # Torch's threads spin while they wait for each other, so more of them than cores is very slow.
+    os.environ["OMP_NUM_THREADS"] = str(max(1, len(os.sched_getaffinity(0)) // int(workers)))
 # launch_testing's plugin stops every later logger from propagating, which would blind caplog.
 logging.setLoggerClass(logging.Logger)
 
 
+def pytest_configure(config):
+    """The workers inherit one engine cache. Set PSD_CACHE_DIR to keep it from one run of the tests to the next."""
+    config.add_cleanup(domain_claim.close)
+    if "PSD_CACHE_DIR" not in os.environ:
+        engines = tempfile.TemporaryDirectory(prefix="psd-engines-")
+        config.add_cleanup(engines.cleanup)
+        os.environ["PSD_CACHE_DIR"] = engines.name
+
+
 @pytest.fixture(scope="session", autouse=True)
-def _engine_cache(tmp_path_factory):
-    """Set PSD_CACHE_DIR to keep the engines from one run of the tests to the next."""
-    os.environ.setdefault("PSD_CACHE_DIR", str(tmp_path_factory.mktemp("engines")))
+def _ros_logs(tmp_path_factory):
     os.environ["ROS_LOG_DIR"] = str(tmp_path_factory.mktemp("ros_log"))
 
 

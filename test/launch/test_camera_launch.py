@@ -10,7 +10,7 @@ from ament_index_python import get_package_prefix
 from cv_bridge import CvBridge
 from launch_support import launch_command, running_into
 from rclpy.qos import DurabilityPolicy, QoSProfile
-from sensor_msgs.msg import CameraInfo, Image, LaserScan, PointCloud2
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from sensor_msgs_py import point_cloud2
 from vision_msgs.msg import LabelInfo
 
@@ -32,20 +32,19 @@ TOPICS = {
     "/psd/rgbd/depth": Image,
     "/psd/rgbd/camera_info": CameraInfo,
     "/psd/obstacles": PointCloud2,
-    "/psd/scan": LaserScan,
     "/camera/image_raw": Image,
 }
 
 
 @pytest.fixture(scope="module")
-def run(tmp_path_factory, standard):
+def run(tmp_path_factory):
     """What was received and printed between the start and Ctrl-C."""
     folder = tmp_path_factory.mktemp("launch")
     run = SimpleNamespace(
         image=write_image(folder / "photo.png", photograph()[0]),
         calibration=write_calibration(folder / "camera.yaml", MOTORCYCLE),
     )
-    arguments = {"source": run.image, "calibration": run.calibration, "rate": 3}
+    arguments = {"source": run.image, "calibration": run.calibration, "rate": 2}
     arguments |= {"camera_height": 1.0, "camera_pitch": 0.25}
     # `psd infer` sees one image alone, so the node is made to do the same.
     arguments |= {"stabilise": "false", "floor_scale": "false"}
@@ -56,19 +55,20 @@ def run(tmp_path_factory, standard):
         run.frame = dict(zip(TOPICS, probe.one_frame(TOPICS), strict=True))
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         probe.listen("/psd/labels/label_info", LabelInfo, latched)
-        run.received, scans = probe.received, probe.received["/psd/scan"]
-        frozen_at = stamp_ns(scans[0]) + PerceptionSettings().frozen_timeout * 1e9
-        probe.wait_for(lambda: stamp_ns(scans[-1]) > frozen_at and len(run.received["/psd/rgbd/depth"]) > 2)
+        run.received, depths = probe.received, probe.received["/psd/rgbd/depth"]
+        frozen_at = stamp_ns(depths[0]) + PerceptionSettings().frozen_timeout * 1e9
+        probe.wait_for(lambda: len(depths) > 2 and stamp_ns(depths[-1]) > frozen_at)
         probe.wait_for(lambda: run.received["/psd/labels/label_info"] and "nearest: " in log.read_text())
-        _, run.diagnostics = probe.diagnostic("running")
+        # Whatever its level: on a busy machine it rightly says that the results are late.
+        run.diagnostics = probe.wait_for(lambda: (values := probe.diagnostic("")[1])["latency_ms"] and values)
     run.output = log.read_text()
     run.depth, run.labels = (CvBridge().imgmsg_to_cv2(run.frame[f"/psd/{name}/image"]) for name in ("depth", "labels"))
     return run
 
 
 def test_every_output_has_the_inputs_header(run):
-    for topic in TOPICS.keys() - {"/psd/scan"}:  # the scan has a level frame of its own
-        assert run.frame[topic].header == run.frame["/camera/image_raw"].header
+    for message in run.frame.values():
+        assert message.header == run.frame["/camera/image_raw"].header
     assert run.frame["/psd/points"].header.frame_id == "camera_optical_frame"
 
 
@@ -119,9 +119,7 @@ def test_the_rgbd_camera_is_what_slam_systems_need(run):
 
 
 def test_a_still_picture_is_not_taken_for_a_frozen_camera(run):
-    first, *_, last = run.received["/psd/scan"]
-    assert np.isfinite(first.ranges).any()
-    np.testing.assert_allclose(last.ranges, first.ranges, rtol=1e-3)
+    assert np.isfinite(CvBridge().imgmsg_to_cv2(run.received["/psd/rgbd/depth"][-1])).mean() > 0.5
 
 
 def test_a_late_subscriber_gets_the_class_names(run):

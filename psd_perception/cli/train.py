@@ -67,8 +67,9 @@ def _weights(network: Any) -> dict[str, Any]:
 def _train_scene(values: dict[str, Any], options: argparse.Namespace, model_path: Path) -> "Progress":
     from psd_perception.datasets.shapes.opening import open_shape_set
     from psd_perception.runtime.scene_checkpoint import save_scene_checkpoint
-    from psd_perception.training.scene.loop import fit, make_examples
+    from psd_perception.training import loop
     from psd_perception.training.scene.recipe import scene_recipe
+    from psd_perception.training.scene.trainer import SceneTrainer, make_examples
 
     if os.environ.get("WORLD_SIZE", "1") != "1":
         raise PsdError("a scene model trains in one process; run it without torchrun")
@@ -78,9 +79,10 @@ def _train_scene(values: dict[str, Any], options: argparse.Namespace, model_path
     if not (data_sets and any(shape_sets.values())):
         raise PsdError("a scene model needs both in --data: frames with depth and labels, and meshes or Pix3D")
     examples = make_examples(recipe, data_sets, list(filter(None, shape_sets.values())))
-    networks, progress = fit(recipe, *examples, options.out)
+    trainer = SceneTrainer(recipe, *examples)
+    progress = loop.run(trainer, options.out)
     summary = _summary(progress, data_sets)
-    save_scene_checkpoint(model_path, _weights(networks), recipe.model_dump(mode="json"), summary, options.bits)
+    save_scene_checkpoint(model_path, _weights(trainer.model), recipe.model_dump(mode="json"), summary, options.bits)
     return progress
 
 
@@ -93,7 +95,7 @@ def _train_network(recipe: "Recipe", options: argparse.Namespace, model_path: Pa
     if any(model.path.resolve() == model_path.resolve() for model in earlier.values()):
         raise PsdError(f"the run would replace {model_path}, which it starts from or learns from; choose another --out")
 
-    from psd_perception.training.loop import train
+    from psd_perception.training.network_trainer import train
 
     if not (result := train(recipe, data_sets, options.out, options.precision, options.workers)):
         return None

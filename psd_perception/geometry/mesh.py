@@ -41,9 +41,10 @@ class Mesh:
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Points spread evenly over the surface."""
-        areas = np.linalg.norm(self.area_normals(), axis=1).astype(float)
-        triangles = self.vertices[self.faces[rng.choice(len(areas), count, p=areas / areas.sum())]]
-        return np.einsum("ij,ijk->ik", rng.dirichlet([1, 1, 1], count), triangles)
+        import trimesh  # slow to import
+
+        surface = trimesh.Trimesh(self.vertices, self.faces, process=False)
+        return np.asarray(trimesh.sample.sample_surface(surface, count, seed=int(rng.integers(1 << 62)))[0])
 
     def draw(self, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
         """For a mesh in a pinhole's optical frame: each pixel's depth and face, or NaN and -1."""

@@ -1,110 +1,73 @@
-"""The training loop, in one process or in several under torchrun."""
+"""The training loop: its pace, its curves, and the state that lets a stopped run go on."""
 
-import itertools
 import time
-from collections.abc import Sequence
-from functools import partial
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
-from accelerate import Accelerator
-from accelerate.utils import broadcast
-from timm.layers import set_fused_attn
-from torch.utils.data import DataLoader
+from torch import Tensor
 
-from psd_perception.datasets.data_set import DataSet
 from psd_perception.errors import PsdError
-from psd_perception.network.building import build_network
-from psd_perception.network.network import Network
-from psd_perception.training.batches import Batches
-from psd_perception.training.initial import initial_network, label_keeper
-from psd_perception.training.losses import label_drift, task_losses
+from psd_perception.settings import Settings
+from psd_perception.training import distributed
 from psd_perception.training.monitor import Monitor
-from psd_perception.training.optimiser import make_optimiser, set_rates
-from psd_perception.training.pictures import draw_example
-from psd_perception.training.precision import choose_precision
-from psd_perception.training.recipe import Recipe
+from psd_perception.training.recipe import Pace
 from psd_perception.training.state import SAVE_EVERY_SECONDS, STATE_FILE, Progress, load_state, save_state
-from psd_perception.training.teaching import Student, Teacher, mix_images
-
-GRADIENT_NORM_LIMIT = 5.0
-LABEL_DRIFT_WEIGHT = 4.0
 
 
-def train(
-    recipe: Recipe, data_sets: Sequence[DataSet], folder: Path, precision: str, workers: int
-) -> tuple[Network, Progress] | None:
-    """Trains to the end of the schedule, going on from the state in `folder` if there is one.
+@dataclass(frozen=True)
+class StepResult:
+    losses: dict[str, Tensor]
+    draw: Callable[[], np.ndarray] | None = None  # makes a picture of the step, if one is due
 
-    Only the first process writes to the folder, and only it gets the result.
-    """
-    schedule, state_path = recipe.schedule, folder / STATE_FILE
-    accelerator = Accelerator(
-        mixed_precision=choose_precision(precision).replace("fp32", "no"), cpu=not torch.cuda.is_available()
-    )
-    device, first = accelerator.device, accelerator.is_main_process
-    # At a few hundred tokens, torch's fused CPU attention is slower than two matrix products.
-    set_fused_attn(device.type != "cpu")
-    torch.manual_seed(schedule.seed)
-    resuming = state_path.exists()
-    network = build_network(recipe.network) if resuming else initial_network(recipe)
-    teacher = Teacher(recipe.teaching, recipe, device) if recipe.teaching else None
-    student = Student(network, teacher)
-    student.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = make_optimiser(student, schedule)
-    progress = load_state(state_path, recipe, student, optimiser) if resuming else Progress()
-    keeper = None if all(each.has_labels for each in data_sets) else label_keeper(recipe)
-    batches = Batches(data_sets, recipe, accelerator.process_index, accelerator.num_processes)
-    class_weights = batches.class_weights().to(device)
-    numbers = itertools.count(progress.step)
-    loader = DataLoader(batches, None, sampler=numbers, num_workers=workers, pin_memory=device.type == "cuda")
-    batch_norms = [module for module in network.modules() if isinstance(module, torch.nn.BatchNorm2d)]
-    model, stepper = accelerator.prepare(student, optimiser)
 
-    with Monitor(folder, recipe, schedule, progress, silent=not first) as monitor:
+class Trainer(ABC):
+    """What is particular to one kind of model."""
+
+    recipe: Settings
+    pace: Pace
+    model: torch.nn.Module
+    optimiser: torch.optim.Optimizer
+
+    @abstractmethod
+    def batches(self, first_step: int) -> Iterator[Any]:
+        """Endless, and the same for a step wherever the run was resumed."""
+
+    @abstractmethod
+    def forward(self, batch: Any, step: int, done: float) -> StepResult:
+        """Also sets the learning rates. `done` is the share of the run that has passed."""
+
+    @abstractmethod
+    def update(self, loss: Tensor) -> None: ...
+
+
+def run(trainer: Trainer, folder: Path) -> Progress:
+    """Trains to the end of the schedule, going on from the state in `folder`. Only the first process writes there."""
+    state = (folder / STATE_FILE, trainer.recipe, trainer.model, trainer.optimiser)
+    progress, first = load_state(*state) if state[0].exists() else Progress(), distributed.is_first()
+    with Monitor(folder, trainer.recipe, trainer.pace, progress, silent=not first) as monitor:
         saved_at, stepped_at = progress.seconds, time.monotonic()
-        for batch in loader:
-            if (done := progress.share_of(schedule)) >= 1:
+        for batch in trainer.batches(progress.step):
+            if (done := progress.share_of(trainer.pace)) >= 1:
                 break
-            set_rates(optimiser, schedule, done)
-            for norm in batch_norms:
-                norm.train(done < schedule.freeze_statistics_at)
-            torch.manual_seed(hash((schedule.seed, progress.step, accelerator.process_index)))
-            batch = {name: value.to(device, non_blocking=True) for name, value in batch.items()}
-            if teacher:
-                batch = mix_images(batch, teacher.teaching.mixed_share)
-                # First, so that a GPU is busy with it while the student's many small steps are queued.
-                with accelerator.autocast():
-                    answer = teacher.answer(batch["image"])
-            scales, guessed_features = model(batch["image"])
-            losses = task_losses(scales, batch, recipe, class_weights)
-            if teacher:
-                losses |= teacher.losses(scales[-1], guessed_features, answer)
-            if keeper:
-                with accelerator.autocast():
-                    before = keeper.to(device)(batch["image"])
-                losses["label_drift"] = LABEL_DRIFT_WEIGHT * label_drift(scales, before, batch)
-            total = torch.stack(list(losses.values())).sum()
-            accelerator.backward(total)
-            if not total.isfinite():
+            result = trainer.forward(batch, progress.step, done)
+            loss = torch.stack(list(result.losses.values())).sum()
+            if not loss.isfinite():
                 raise PsdError(f"the loss is not finite at step {progress.step}; lower the learning rates")
-            accelerator.clip_grad_norm_(student.parameters(), GRADIENT_NORM_LIMIT)
-            stepper.step()
-            stepper.zero_grad()
+            trainer.update(loss)
 
-            # All processes go by the first one's clock, or they would disagree on when the run ends.
+            # All processes go by one clock, or they would disagree on when the run ends.
             now = time.monotonic()
-            seconds = broadcast(torch.tensor(now - stepped_at, device=device)).item()
+            seconds = distributed.largest(loss.new_tensor(now - stepped_at)).item()
             progress, stepped_at = Progress(progress.step + 1, progress.seconds + seconds), now
-            monitor.record(progress, losses, partial(draw_example, batch, scales[-1], recipe.network.classes))
+            monitor.record(progress, result.losses, result.draw)
             if first and progress.seconds - saved_at > SAVE_EVERY_SECONDS:
-                save_state(state_path, recipe, student, optimiser, progress)
+                save_state(*state, progress)
                 saved_at = progress.seconds
-    # A model that outlives its process group joins the group's threads while holding the GIL, which can deadlock.
-    del model
-    accelerator.free_memory()
-    accelerator.end_training()
-    if not first:
-        return None
-    save_state(state_path, recipe, student, optimiser, progress)
-    return network.cpu(), progress
+    if first:
+        save_state(*state, progress)
+    return progress

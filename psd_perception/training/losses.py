@@ -6,6 +6,7 @@ from torch import Tensor
 
 from psd_perception.network.network import Prediction
 from psd_perception.training.batches import Batch
+from psd_perception.training.distributed import largest, total
 from psd_perception.training.recipe import Losses, Recipe
 
 EDGE_STRIDES, FINEST_STRIDES = (1, 2, 4, 8), (1, 2)
@@ -16,7 +17,9 @@ SCALE_INVARIANCE = 0.85
 
 
 def _masked_mean(values: Tensor, known: Tensor) -> Tensor:
-    return (values * known).sum() / known.sum().clamp(min=1)
+    """Over the whole batch, however many processes share it."""
+    weighted, count = total(torch.stack([(values * known).sum(), known.sum()]))
+    return weighted / count.clamp(min=1)
 
 
 def _at_scale_of(predicted: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
@@ -42,13 +45,13 @@ def shape_and_edges(error: Tensor, known: Tensor, emphasis: Tensor, sharpness: T
 
 def berhu(error: Tensor, known: Tensor) -> Tensor:
     size = error.abs()
-    threshold = (BERHU_THRESHOLD * size.max().detach()).clamp(min=1e-6)
+    threshold = (BERHU_THRESHOLD * largest(size.max())).clamp(min=1e-6)
     return _masked_mean(torch.where(size <= threshold, size, (size**2 + threshold**2) / (2 * threshold)), known)
 
 
 def scale_invariant(error: Tensor, known: Tensor) -> Tensor:
     variance = _masked_mean(error**2, known) - SCALE_INVARIANCE * _masked_mean(error, known) ** 2
-    return (variance + 1e-8).sqrt() * known.any()
+    return (variance + 1e-8).sqrt() * (total(known.sum().float()) > 0)
 
 
 def depth_loss(predicted: Tensor, truth: Tensor, settings: Losses, sharpness: Tensor | float = 1.0) -> Tensor:
@@ -73,12 +76,16 @@ def label_loss(logits: Tensor, truth: Tensor, class_weights: Tensor, dice_weight
     counts = logits.new_zeros(len(members), classes + 1).scatter_add_(1, members, logits.new_ones(members.shape))
     target = counts[:, 1:] / cell**2
     log_shares = logits.permute(0, 2, 3, 1).reshape(-1, classes).log_softmax(1)
-    areas = target.sum(0)
-    cross_entropy = -((target * log_shares).sum(0) * class_weights).sum() / (areas * class_weights).sum().clamp(min=1)
-    # Dice gives a small class the same say as a wall, as mIoU does.
     shares = log_shares.exp() * target.sum(1, keepdim=True)
-    dice = 2 * (shares * target).sum(0) / (shares.sum(0) + areas).clamp(min=1)
-    return cross_entropy + dice_weight * _masked_mean(1 - dice, areas > 0.0005 * len(members))
+    sums = [each.sum(0) for each in (target, target * log_shares, shares, shares * target)]
+    areas, log_likelihoods, claimed, overlaps = total(torch.stack(sums))
+    cross_entropy = -(log_likelihoods * class_weights).sum() / (areas * class_weights).sum().clamp(min=1)
+    # Dice gives a small class the same say as a wall, as mIoU does.
+    dice, present = (
+        2 * overlaps / (claimed + areas).clamp(min=1),
+        areas > 0.0005 * total(areas.new_tensor(len(members))),
+    )
+    return cross_entropy + dice_weight * ((1 - dice) * present).sum() / present.sum().clamp(min=1)
 
 
 def normal_loss(predicted: Tensor, truth: Tensor, kind: str) -> Tensor:

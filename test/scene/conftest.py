@@ -57,7 +57,7 @@ def look(pipeline):
         image = np.uint8(128 + 90 * room.render(camera, pose)[3])
         found = pipeline.infer(Frame(image, camera))
         return replace(
-            found, estimate=truth, network_input=image, view=make_input_mapping(camera, SIZED, 384), warning=None
+            found, estimate=truth, network_input=image, mapping=make_input_mapping(camera, SIZED, 384), warning=None
         )
 
     return perceive

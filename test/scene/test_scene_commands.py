@@ -8,7 +8,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from psd_perception.cli.main import main
 from psd_perception.runtime.scene_checkpoint import SceneCheckpoint
-from psd_perception.training.scene import loop
+from psd_perception.training import loop
 from support import TINY_NETWORK, TINY_SCENE, texture, write_furnished, write_image, write_meshes
 
 

@@ -31,3 +31,14 @@ def test_depth_implies_the_true_normals():
     _, depth, _, normals = Scene().render(Camera.centred(96, 64, 70), Scene.pose(yaw=0.5))
     implied = F.normalize(implied_normals(torch.from_numpy(depth).log()[None, None], 70))
     assert (implied[0].permute(1, 2, 0) * torch.from_numpy(normals)).sum(-1).quantile(0.2) > 0.9999
+
+
+def test_only_rendered_frames_teach_the_finest_edges():
+    recipe = Recipe(network=TINY_NETWORK, losses={"rendered_edges": 5})
+    ripple = 0.1 * (torch.arange(16) % 2 - 0.5).expand(1, 2, 16, 16)  # which only neighbouring pixels can tell
+
+    def loss(exact):
+        batch = {"depth": torch.zeros(1, 1, 16, 16), "exact": torch.tensor([exact])}
+        return task_losses([{"depth": ripple}], batch, recipe, torch.ones(3))["depth"]
+
+    assert loss(True) - loss(False) == pytest.approx(2.5 * 5 * 0.4 * 0.1)

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,10 +14,11 @@ from psd_perception.geometry.camera import Camera
 from psd_perception.network.building import build_network
 from psd_perception.runtime.checkpoint import Checkpoint
 from psd_perception.runtime.graph import load_network
-from psd_perception.training import loop
+from psd_perception.training import loop, network_trainer
 from psd_perception.training.batches import Batches
 from psd_perception.training.initial import initial_network
 from psd_perception.training.losses import task_losses
+from psd_perception.training.precision import choose_precision
 from psd_perception.training.recipe import Recipe, load_recipe
 from support import ROOT, TINY_NETWORK, Scene, write_nyuv2, write_tum
 
@@ -99,9 +101,8 @@ def test_a_run_that_is_stopped_resumes_to_the_same_weights(data, tmp_path, monke
 
 def test_two_processes_learn_what_one_does(data, tmp_path, monkeypatch):
     def run(name):
-        # Each process averages over its own pixels, so all frames must have about as many with truth.
-        views = "{zoom: [1.3, 1.3, 1.3], strong_roll_share: 0, low_camera_share: 0, close_up_share: 0}"
-        options = ["--set", f"augmentation={views}", "--set", "network.tasks=[depth]"]
+        # So some frames have several times as many pixels with truth as others.
+        options = ["--set", "augmentation.zoom=[0.3, 0.6, 1.3]"]
         return command(data, tmp_path / name, 4, optimiser="sgd", freeze_statistics_at=0) + options
 
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
@@ -112,8 +113,9 @@ def test_two_processes_learn_what_one_does(data, tmp_path, monkeypatch):
     done = subprocess.run(["timeout", "300", *launcher, *run("two")], capture_output=True, text=True)
     assert (done.returncode, done.stdout.count("wrote ")) == (0, 1), done.stderr
     assert main(run("one")) == 0
-    one, two = (weights_of(tmp_path / name)["stages.0.heads.depth.weight"] for name in ("one", "two"))
-    assert np.linalg.norm(two - one) < 0.1 * np.linalg.norm(one)  # the heads start at zero
+    for task in ("depth", "labels", "normals"):
+        one, two = (weights_of(tmp_path / name)[f"stages.0.heads.{task}.weight"] for name in ("one", "two"))
+        assert np.linalg.norm(two - one) < 0.001 * np.linalg.norm(one), task  # the heads start at zero
 
 
 def test_each_process_gets_its_own_part_of_the_same_batch(data):
@@ -139,7 +141,7 @@ def test_fine_tuning_on_a_bag_improves_its_depth_and_keeps_the_labels(trained, t
 
     (error_before, labels_before), (error, labels) = predict(trained), predict(fine_tuned("kept"))
     assert error < 0.6 * error_before
-    monkeypatch.setattr(loop, "LABEL_DRIFT_WEIGHT", 0)
+    monkeypatch.setattr(network_trainer, "LABEL_DRIFT_WEIGHT", 0)
     free_labels = predict(fine_tuned("free"))[1]
     assert (labels - labels_before).abs().mean() < 0.5 * (free_labels - labels_before).abs().mean()
 
@@ -159,3 +161,24 @@ def test_a_label_past_the_classes_is_named(data, tmp_path, capsys):
 def test_a_run_never_replaces_the_model_that_it_starts_from(data, trained, capsys):
     assert main([*command(data, trained.path.parent, 1), "--start", str(trained.path)]) == 1
     assert "which it starts from" in capsys.readouterr().err
+
+
+def test_renders_get_their_share_of_each_batch_however_few_they_are(data):
+    class Rendered(Nyuv2Folder):
+        exact = True
+
+        def for_training(self, index, truth_stride):
+            return replace(super().for_training(index, truth_stride), exact=True)
+
+    rendered = Rendered(data, "train")
+    rendered.names = rendered.names[:1]
+    recipe = Recipe(network=TINY_NETWORK, schedule={"rendered_share": 0.75})
+    batches = Batches([Nyuv2Folder(data, "train"), rendered], recipe)
+    assert [batches[number]["exact"].sum() for number in range(3)] == [3, 3, 3]
+
+
+@pytest.mark.parametrize(("has_bf16", "expected"), [(True, "bf16"), (False, "fp32")])
+def test_bf16_is_only_the_default_on_a_processor_that_has_it(monkeypatch, has_bf16, expected):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_bf16)
+    assert (choose_precision("auto"), choose_precision("fp16")) == (expected, "fp16")

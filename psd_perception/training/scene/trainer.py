@@ -1,8 +1,7 @@
 """Trains the scene networks, on examples that the frozen model makes once."""
 
-import time
-from collections.abc import Sequence
-from pathlib import Path
+import itertools
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -19,13 +18,12 @@ from psd_perception.network.scene.networks import SceneNetworks
 from psd_perception.pipeline.blas import one_blas_thread
 from psd_perception.pipeline.pipeline import Pipeline
 from psd_perception.training.batches import Batch
-from psd_perception.training.monitor import Monitor
+from psd_perception.training.loop import StepResult, Trainer
 from psd_perception.training.optimiser import WARM_UP_SHARE
 from psd_perception.training.scene import losses
 from psd_perception.training.scene.recipe import SceneRecipe
 from psd_perception.training.scene.rooms import Example, RoomExample, room_examples
 from psd_perception.training.scene.shapes import shape_examples
-from psd_perception.training.state import SAVE_EVERY_SECONDS, STATE_FILE, Progress, load_state, save_state
 
 TRAINING_SUBDIVISIONS = 3  # the decoders take any point of the sphere, so a coarse one, turned at random, will do
 MESHED_OBJECTS = 2  # of a batch's frames, for the global loss
@@ -88,40 +86,37 @@ def _room_losses(
     return found
 
 
-def fit(
-    recipe: SceneRecipe, rooms: list[RoomExample], shapes: list[Example], folder: Path
-) -> tuple[SceneNetworks, Progress]:
-    """Trains to the end of the schedule, going on from the state in `folder` if there is one."""
-    schedule, state_path = recipe.schedule, folder / STATE_FILE
-    torch.manual_seed(schedule.seed)
-    networks, template = SceneNetworks(recipe.scene), Template(TRAINING_SUBDIVISIONS)
-    rates = (schedule.learning_rate, schedule.learning_rate, schedule.mesh_learning_rate)
-    groups = [{"params": each.parameters()} for each in (networks.layout, networks.objects, networks.mesh)]
-    optimiser = torch.optim.AdamW(groups, weight_decay=schedule.weight_decay, fused=True)
-    progress = load_state(state_path, recipe, networks, optimiser) if state_path.exists() else Progress()
-    with Monitor(folder, recipe, schedule, progress) as monitor:
-        saved_at = progress.seconds
-        while (done := progress.share_of(schedule)) < 1:
-            started, rng = time.monotonic(), np.random.default_rng([schedule.seed, progress.step])
-            torch.manual_seed(int(rng.integers(1 << 62)))
-            for group, rate in zip(optimiser.param_groups, rates, strict=True):
-                group["lr"] = rate * min(0.02 + done / WARM_UP_SHARE, 1 - done)
-            chosen = [rooms[index] for index in rng.integers(len(rooms), size=schedule.frames)]
-            found = _room_losses(networks, template, chosen, done >= schedule.joint_from, rng)
-            drawn = [shapes[index] for index in rng.integers(len(shapes), size=schedule.shapes)]
-            batch = _collate(drawn, list(shapes[0]))
-            found |= losses.mesh_losses(_shape(networks, template, batch, rng), template, batch)
-            if not (total := torch.stack(list(found.values())).sum()).isfinite():
-                raise PsdError(f"the loss is not finite at step {progress.step}; lower the learning rate")
-            total.backward()
-            for network in networks.children():
-                torch.nn.utils.clip_grad_norm_(network.parameters(), GRADIENT_NORM_LIMIT)
-            optimiser.step()
-            optimiser.zero_grad()
-            progress = Progress(progress.step + 1, progress.seconds + time.monotonic() - started)
-            monitor.record(progress, found)
-            if progress.seconds - saved_at > SAVE_EVERY_SECONDS:
-                save_state(state_path, recipe, networks, optimiser, progress)
-                saved_at = progress.seconds
-    save_state(state_path, recipe, networks, optimiser, progress)
-    return networks, progress
+class SceneTrainer(Trainer):
+    model: SceneNetworks
+
+    def __init__(self, recipe: SceneRecipe, rooms: list[RoomExample], shapes: list[Example]) -> None:
+        self.recipe = recipe
+        self.pace = self._schedule = recipe.schedule
+        self._rooms, self._shapes, self._template = rooms, shapes, Template(TRAINING_SUBDIVISIONS)
+        torch.manual_seed(recipe.schedule.seed)
+        self.model = SceneNetworks(recipe.scene)
+        groups = [{"params": each.parameters()} for each in (self.model.layout, self.model.objects, self.model.mesh)]
+        self.optimiser = torch.optim.AdamW(groups, weight_decay=recipe.schedule.weight_decay, fused=True)
+
+    def batches(self, first_step: int) -> Iterator[np.random.Generator]:
+        """The examples are in memory, so a batch is only what draws them."""
+        return (np.random.default_rng([self._schedule.seed, step]) for step in itertools.count(first_step))
+
+    def forward(self, batch: np.random.Generator, step: int, done: float) -> StepResult:
+        schedule, template, rng = self._schedule, self._template, batch
+        torch.manual_seed(int(rng.integers(1 << 62)))
+        rates = (schedule.learning_rate, schedule.learning_rate, schedule.mesh_learning_rate)
+        for group, rate in zip(self.optimiser.param_groups, rates, strict=True):
+            group["lr"] = rate * min(0.02 + done / WARM_UP_SHARE, 1 - done)
+        rooms = [self._rooms[index] for index in rng.integers(len(self._rooms), size=schedule.frames)]
+        found = _room_losses(self.model, template, rooms, done >= schedule.joint_from, rng)
+        drawn = [self._shapes[index] for index in rng.integers(len(self._shapes), size=schedule.shapes)]
+        shapes = _collate(drawn, list(drawn[0]))
+        return StepResult(found | losses.mesh_losses(_shape(self.model, template, shapes, rng), template, shapes))
+
+    def update(self, loss: Tensor) -> None:
+        loss.backward()
+        for network in self.model.children():
+            torch.nn.utils.clip_grad_norm_(network.parameters(), GRADIENT_NORM_LIMIT)
+        self.optimiser.step()
+        self.optimiser.zero_grad()

@@ -51,6 +51,8 @@ class NetworkSpec(Settings):
     # The network takes part of a long lens's magnification for a large room. Depth is divided by that magnification,
     # against the canonical camera's width of view, to this power.
     long_lens_bias: float = Field(0.0, ge=0, le=1)
+    # The width, in pixels of the predicted depth, over which its edges are blurred. They are sharpened again. 0: not.
+    edge_blur: Literal[0, 3, 5, 7] = 0
     # The nearest depth, in metres, at which the model was validated. Nothing nearer is called free.
     nearest_range: PositiveFloat = 0.7
     # Class i of this list has the label id i + 1.

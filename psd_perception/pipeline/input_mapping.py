@@ -91,7 +91,7 @@ class RemapMapping(InputMapping):
         self._targets = np.nan_to_num(network_camera.project(output_camera.rays()), nan=OUTSIDE)
         limits = (network_camera.width, network_camera.height)
         self._unseen = ((self._targets < -1) | (self._targets > limits)).any(-1)
-        self._maps: dict[int, np.ndarray] = {}
+        self._maps: dict[float, np.ndarray] = {}
         inside = ((self._sources >= 0) & (self._sources <= (self._shrunk.width - 1, self._shrunk.height - 1))).all(-1)
         self.visible = inside[::2, ::2] & inside[1::2, 1::2]
         self.rectified_camera = output_camera
@@ -118,7 +118,7 @@ class RemapMapping(InputMapping):
         return cv2.remap(shrunk, self._sources, None, cv2.INTER_LINEAR, borderValue=PADDING_RGB)
 
     def to_output(self, values: np.ndarray, unknown: float, smooth: bool = True) -> np.ndarray:
-        stride = self.network_camera.width // values.shape[1]
+        stride = self.network_camera.width / values.shape[1]
         if stride not in self._maps:
             self._maps[stride] = (self._targets + 0.5) / stride - 0.5
         interpolation = cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST

@@ -14,6 +14,7 @@ from psd_perception.geometry.cloud import make_cloud
 from psd_perception.geometry.floor import Floor
 from psd_perception.geometry.normals import unit
 from psd_perception.network.spec import UNKNOWN_LABEL, NetworkSpec, Task
+from psd_perception.pipeline.borders import enlarge_labels, sharpen_edges
 from psd_perception.pipeline.estimate import Estimate
 from psd_perception.pipeline.input_mapping import InputMapping
 from psd_perception.pipeline.navigation import Scan, Surroundings
@@ -65,7 +66,7 @@ class Perception:
     @cached_property
     def depth(self) -> np.ndarray:
         """float32 metres along the optical axis, NaN where unknown."""
-        return self._aligned("depth", self.estimate.depth, math.nan)
+        return self._aligned("depth", self._sharp_depth, math.nan)
 
     @cached_property
     def trusted_depth(self) -> np.ndarray:
@@ -82,7 +83,8 @@ class Perception:
     @cached_property
     def labels(self) -> np.ndarray:
         """uint8 class ids from 1, UNKNOWN_LABEL where unknown."""
-        return self._aligned("labels", self.estimate.labels, UNKNOWN_LABEL, smooth=False)
+        labels = enlarge_labels(self.estimate.labels, self.mapping.output_camera.fx / self.estimate.camera.fx)
+        return self._aligned("labels", labels, UNKNOWN_LABEL, smooth=False)
 
     @cached_property
     def normals(self) -> np.ndarray:
@@ -137,9 +139,13 @@ class Perception:
     def _trusted(self) -> np.ndarray:
         return self._sure & ~self.estimate.flying
 
+    @cached_property
+    def _sharp_depth(self) -> np.ndarray:
+        return sharpen_edges(self.estimate.depth, self.spec.edge_blur) if self.spec.edge_blur else self.estimate.depth
+
     @property
     def _trusted_depth(self) -> np.ndarray:
-        return np.where(self._trusted, self.estimate.depth, np.float32(np.nan))
+        return np.where(self._trusted, self._sharp_depth, np.float32(np.nan))
 
     @cached_property
     def _surroundings(self) -> Surroundings:

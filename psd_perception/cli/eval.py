@@ -70,6 +70,7 @@ def run(options: argparse.Namespace) -> int:
     from psd_perception.evaluation.report import make_report, write_report
     from psd_perception.evaluation.requirements import Requirement
     from psd_perception.evaluation.sequence import evaluate_sequence
+    from psd_perception.evaluation.verdict import verdict
 
     requirements = [Requirement.parse(text) for text in options.require]
     if (options.out / "report.json").exists() and not options.overwrite:
@@ -112,5 +113,6 @@ def run(options: argparse.Namespace) -> int:
     for check in checks:
         measured = "not measured" if check["value"] is None else f"{check['value']:.4g}"
         print(f"{'met' if check['met'] else 'FAILED'}: {check['requirement']} ({measured})")
+    print(*verdict(report["figures"]), sep="\n")
     print(f"wrote {options.out / 'report.html'}")
     return 0 if all(check["met"] for check in checks) else REQUIREMENT_FAILED

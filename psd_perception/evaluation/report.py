@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from psd_perception.evaluation.glossary import GLOSSARY
 from psd_perception.evaluation.result import EvaluationResult
+from psd_perception.evaluation.verdict import headline_names, verdict
 from psd_perception.files import write_atomically
 from psd_perception.geometry.cloud import to_ply
 
@@ -100,5 +101,6 @@ def write_report(folder: Path, report: dict[str, Any], outcome: EvaluationResult
     # Names come from the user's bag, and must stay text.
     template = jinja2.Template(Path(__file__).with_name("report.html").read_text("utf-8"), autoescape=True)
     worst = [(error, name, _data_uri("jpeg", jpeg)) for error, name, jpeg in sorted(outcome.worst, reverse=True)]
-    page = template.render(report=report, glossary=GLOSSARY, charts=_charts(report), worst=worst)
+    summary = {"verdict": verdict(report["figures"]), "headlines": headline_names(report["figures"])}
+    page = template.render(report=report, glossary=GLOSSARY, charts=_charts(report), worst=worst, **summary)
     write_atomically(folder / "report.html", page.encode(errors="replace"))

@@ -16,6 +16,7 @@ from psd_perception.errors import PsdError, naming
 from psd_perception.evaluation.mapping import VoxelMap
 from psd_perception.evaluation.metrics import Figures, Means, depth_errors
 from psd_perception.evaluation.result import EvaluationResult
+from psd_perception.evaluation.robot import Edges, error_coverage, near_error, score_scan
 from psd_perception.evaluation.steadiness import Steadiness
 from psd_perception.pipeline.perception import Perception
 from psd_perception.pipeline.pipeline import Pipeline, input_mapping_of
@@ -29,18 +30,21 @@ class _Scorer:
     """Scores one version of the results."""
 
     def __init__(self) -> None:
-        self._means, self._steadiness = Means(), Steadiness()
+        self._means, self._steadiness, self._edges = Means(), Steadiness(), Edges()
 
     def add(self, found: Perception, truth: Truth) -> Figures:
         figures = {} if truth.depth is None else depth_errors(found.depth, truth.depth)
-        if "scale" in figures:
+        if figures and truth.depth is not None:
+            figures |= near_error(found.depth, truth.depth) | error_coverage(found, truth.depth)
+            self._edges.add(found.depth, truth.depth)
+            score_scan(found, truth.depth, self._means)
             self._means.add({"log_scale": math.log(figures["scale"]), "log_square": math.log(figures["scale"]) ** 2})
         figures |= self._steadiness.add(found, truth)
         self._means.add(figures)
         return figures
 
     def figures(self) -> Figures:
-        figures = self._means.figures()
+        figures = self._means.figures() | self._edges.figures()
         if "scale" in figures:
             figures["scale_spread"] = math.sqrt(max(figures.pop("log_square") - figures.pop("log_scale") ** 2, 0))
         return figures
@@ -106,7 +110,7 @@ def evaluate_sequence(
             "seconds": (stamped.stamp_ns - first_ns) / 1e9,
             "latency_ms": latency_ms,
             "correction": found.scale.factor,
-            "anchored": found.scale.source in ("floor", "ranges"),
+            "anchored": found.scale.source not in ("network", "held"),
             "abs_rel": figures.get("abs_rel", math.nan),
             "scale": figures.get("scale", math.nan),
             "single_frame_scale": single_figures.get("scale", math.nan),

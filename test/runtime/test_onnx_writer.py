@@ -21,7 +21,9 @@ def test_both_exporters_write_int8_as_torch_computes_it(exporter, tmp_path, monk
         pytest.importorskip("torch", minversion="2.6")
         monkeypatch.setattr(onnx_writer, "LAST_TORCH_THAT_TRACES", (0, 0))
     torch.manual_seed(0)
-    layer, x = Layer(torch.nn.Linear(16, 8).requires_grad_(False), torch.ones(16)).eval(), torch.rand(4, 16)
+    linear = torch.nn.Linear(16, 8).requires_grad_(False)
+    linear.weight[:, ::2] = 0  # without VNNI, the sum of two neighbouring products can saturate
+    layer, x = Layer(linear, torch.ones(16)).eval(), torch.rand(4, 16)
     onnx_writer.write_graph(layer, {"x": x.numpy()}, ["y"], tmp_path / "graph")
     assert "QuantizeLinear" in {node.op_type for node in onnx.load(tmp_path / "graph").graph.node}
     run = cpu.make_runner(cpu.compile_onnx((tmp_path / "graph").read_bytes(), precise=True), ["y"])

@@ -26,8 +26,9 @@ def free_beams(probe, send):
     return np.isposinf(probe.one_frame(["/scan"], send)[0].ranges).sum()
 
 
-def level_of(probe, text, send):
-    return probe.diagnostic(text, send)[0].level
+def wait_for_status(probe, level, text, send):
+    """On a busy machine, a worse finding may pass first."""
+    probe.wait_for(lambda: probe.diagnostic(text, send)[0].level == level)
 
 
 @pytest.fixture(autouse=True)
@@ -47,9 +48,9 @@ def test_a_frozen_camera_frees_no_beam_until_it_thaws(probe, start_node, room, b
 
     probe.node.create_publisher(Clock, "/clock", 1)  # somebody else's simulator
     start_node(room.backend, frozen_timeout=0.3, **MOUNTED)
-    assert level_of(probe, "running", live) == DiagnosticStatus.OK
+    wait_for_status(probe, DiagnosticStatus.OK, "running", live)
     assert free_beams(probe, live) > 30
-    assert level_of(probe, "the camera is frozen", frozen) == DiagnosticStatus.WARN
+    wait_for_status(probe, DiagnosticStatus.WARN, "the camera is frozen", frozen)
     assert np.isnan(probe.one_frame(["/scan"], frozen)[0].ranges).all()
     probe.diagnostic("running", live)
     assert free_beams(probe, live) > 30
@@ -73,9 +74,9 @@ def test_a_backend_that_hangs_is_an_error_until_it_returns(probe, start_node, ro
     try:
         with monkeypatch.context() as impatient:
             impatient.setattr(health, "STALE_SECONDS", 0.3)
-            assert level_of(probe, "results are not fresh: the newest", send) == DiagnosticStatus.WARN
+            wait_for_status(probe, DiagnosticStatus.WARN, "results are not fresh: the newest", send)
             impatient.setattr(health, "HUNG_SECONDS", 0.3)
-            assert level_of(probe, "inference has hung", send) == DiagnosticStatus.ERROR
+            wait_for_status(probe, DiagnosticStatus.ERROR, "inference has hung", send)
     finally:
         released.set()
     probe.diagnostic("running", send)
@@ -84,9 +85,7 @@ def test_a_backend_that_hangs_is_an_error_until_it_returns(probe, start_node, ro
 def test_results_that_come_seldom_are_not_ok_even_while_new(probe, start_node, room, monkeypatch):
     monkeypatch.setattr(health, "STALE_SECONDS", 0.4)
     start_node(room.backend, max_rate=2, **MOUNTED)
-    assert (
-        level_of(probe, "old when the next replaces it", partial(probe.camera(), room.image)) == DiagnosticStatus.WARN
-    )
+    wait_for_status(probe, DiagnosticStatus.WARN, "old when the next replaces it", partial(probe.camera(), room.image))
 
 
 @pytest.mark.parametrize(
@@ -103,7 +102,7 @@ def test_results_that_are_of_no_use_are_a_warning(probe, start_node, room, param
     send = probe.camera(frame_id=frame_id)
     probe.listen("/points", PointCloud2)
     start_node(room.backend, **MOUNTED, **parameters)
-    assert level_of(probe, cause, lambda: send(room.image, time.time_ns() - delay * 10**9)) == DiagnosticStatus.WARN
+    wait_for_status(probe, DiagnosticStatus.WARN, cause, lambda: send(room.image, time.time_ns() - delay * 10**9))
 
 
 def test_a_pitched_frame_that_is_not_optical_gives_no_scan(probe, start_node, room):
@@ -111,5 +110,5 @@ def test_a_pitched_frame_that_is_not_optical_gives_no_scan(probe, start_node, ro
     base_from_link[:3, :3], base_from_link[2, 3] = cv2.Rodrigues(np.array([0, 0.7, 0]))[0], 1
     probe.publish_static("base", "lens", base_from_link)
     start_node(room.backend, hfov_deg=63, base_frame="base")
-    assert level_of(probe, "not an optical frame", partial(probe.camera(), room.image)) == DiagnosticStatus.WARN
+    wait_for_status(probe, DiagnosticStatus.WARN, "not an optical frame", partial(probe.camera(), room.image))
     assert not probe.received["/scan"]

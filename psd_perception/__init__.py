@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from psd_perception.errors import PsdError
 
 __version__ = "0.1.0"
-__all__ = ["Camera", "Floor", "Frame", "Perception", "Pipeline", "PsdError", "__version__", "read_image"]
+__all__ = ["Camera", "Floor", "Frame", "Perception", "Pipeline", "PsdError", "ScenePipeline", "__version__", "read_image"]
 
 if TYPE_CHECKING:
     from psd_perception.data.frame import Frame
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from psd_perception.geometry.floor import Floor
     from psd_perception.pipeline.perception import Perception
     from psd_perception.pipeline.pipeline import Pipeline
+    from psd_perception.pipeline.scene.scene_pipeline import ScenePipeline
 else:
     # Imported on first use: launch files run on a Python without NumPy, and `psd --help` must not wait for it.
     _MODULES = {
@@ -31,6 +32,7 @@ else:
         "Frame": "data.frame",
         "Perception": "pipeline.perception",
         "Pipeline": "pipeline.pipeline",
+        "ScenePipeline": "pipeline.scene.scene_pipeline",
         "read_image": "data.images",
     }
 

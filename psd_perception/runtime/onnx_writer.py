@@ -45,7 +45,7 @@ class _FixedShapes(nn.Module):
 def _int8_operator(name: str) -> Callable[..., Any]:
     """Translates one of the two operators in int8.py, whose zero point is always 0."""
 
-    @torch.onnx.symbolic_helper.parse_args("v", "f", *["none"] * 5)
+    @torch.onnx.symbolic_helper.parse_args("v", "f", "none", "none", "none", "none", "none")
     def translate(graph: Any, values: Any, step: float, *_: object) -> Any:
         constants = torch.tensor(step), torch.tensor(0, dtype=torch.int8)
         return graph.op(name, values, *(graph.op("Constant", value_t=constant) for constant in constants))
@@ -68,13 +68,14 @@ def _add_product(graph: Any, total: Any, first: Any, second: Any, factor: float 
 
 
 def _register_operators() -> None:
-    for operator, translate in {
+    translations: dict[str, Callable[..., Any]] = {
         "quantized_decomposed::quantize_per_tensor": _int8_operator("QuantizeLinear"),
         "quantized_decomposed::dequantize_per_tensor": _int8_operator("DequantizeLinear"),
         "aten::addcmul": _add_product,
         "aten::mT": _matrix_transpose,
-    }.items():
-        torch.onnx.register_custom_op_symbolic(operator, translate, TRACED_OPSET)
+    }
+    for operator, translate in translations.items():
+        torch.onnx.register_custom_op_symbolic(operator, translate, TRACED_OPSET)  # type: ignore[attr-defined]
 
 
 def write_graph(module: nn.Module, examples: dict[str, np.ndarray], outputs: list[str], path: Path) -> None:

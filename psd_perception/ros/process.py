@@ -144,4 +144,7 @@ def run_node(name: str, start: Callable[[NodeT], Callable[[], None]], node_type:
         for each in nodes:
             each.destroy_node()
         rclpy.shutdown()
+        # As Python exits it puts its own handlers back to the default, and a late Ctrl-C would then kill the process.
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
     return int(crashed.is_set())

@@ -14,7 +14,17 @@ from typing import TYPE_CHECKING
 from psd_perception.errors import PsdError
 
 __version__ = "0.1.0"
-__all__ = ["Camera", "Floor", "Frame", "Perception", "Pipeline", "PsdError", "ScenePipeline", "__version__", "read_image"]
+__all__ = [
+    "Camera",
+    "Floor",
+    "Frame",
+    "Perception",
+    "Pipeline",
+    "PsdError",
+    "ScenePipeline",
+    "__version__",
+    "read_image",
+]
 
 if TYPE_CHECKING:
     from psd_perception.data.frame import Frame

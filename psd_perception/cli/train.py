@@ -91,6 +91,8 @@ def _train_network(recipe: "Recipe", options: argparse.Namespace, model_path: Pa
 
     data_sets = [_open_data(location, options) for location in options.data]
     named = {"start": recipe.start, "teacher": recipe.teaching and recipe.teaching.model}
+    if vector := recipe.task_vector:
+        named |= {"task_vector_before": vector.before, "task_vector_after": vector.after}
     earlier = {role: Checkpoint.open(model) for role, model in named.items() if model}
     if any(model.path.resolve() == model_path.resolve() for model in earlier.values()):
         raise PsdError(f"the run would replace {model_path}, which it starts from or learns from; choose another --out")

@@ -71,9 +71,8 @@ class Estimate:
             normals -= np.maximum(np.einsum("ijk,ijk->ij", normals, rays) + GRAZING_COSINE, 0)[..., None] * rays
         else:
             normals = np.dstack([unknown] * 3)
-        return cls(
-            camera, mapping.visible, depth, outputs.get("depth_error", unknown), labels, normals, spec.floor_label
-        )
+        error = np.sqrt(np.square(outputs.get("depth_error", unknown)) + np.float32(spec.unforeseen_error**2))
+        return cls(camera, mapping.visible, depth, error, labels, normals, spec.floor_label)
 
     def scaled(self, factor: float) -> "Estimate":
         return replace(self, depth=self.depth * np.float32(factor))

@@ -14,6 +14,8 @@ BEARING_STEP = math.radians(1)
 LEAST_POINTS = 3  # on one bearing, for a return
 # How far a point's height may be out, as a share of the camera's.
 FLOOR_TOLERANCE, DROP_TOLERANCE = 0.25, 0.4
+DROP_M, DROP_SLOPE = 0.08, 0.012  # a point this far below the floor, and so much more for each metre away, is no floor
+HORIZON_CELLS = 1.5  # the floor's far end is only known to so many pixels
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,13 @@ class Surroundings:
         # The floor is often predicted a little too high, and must not become a wall for that.
         near_floor = heights < max(FLOOR_TOLERANCE * floor.camera_height, settings.obstacle_min_height)
         flat = ~(upness < 0.7)
-        self._drop = estimate.visible & ~estimate.flying & (heights < -DROP_TOLERANCE * floor.camera_height)
+        deepest = min(DROP_M, DROP_TOLERANCE * floor.camera_height) + DROP_SLOPE * self._ranges
+        self._drop = estimate.visible & ~estimate.flying & (heights < -deepest)
         self._ground = estimate.visible & ~self._drop & flat & (low | (estimate.labelled_floor & near_floor))
         in_the_way = estimate.visible & ~self._ground & ~low & (heights < settings.obstacle_max_height)
         self._obstacle, self._doubtful = in_the_way & trusted, in_the_way & ~trusted
         # Where each ray meets the true floor. Nothing that it shows can be farther.
+        self._height = floor.camera_height
         with np.errstate(divide="ignore"):
             self._floor_ranges = self._ranges * floor.camera_height / np.maximum(floor.camera_height - heights, 0)
 
@@ -87,8 +91,10 @@ class Surroundings:
         returns = nearest(self._obstacle, cautious)
         doubts = np.minimum(nearest(self._doubtful, cautious), nearest(self._drop, self._floor_ranges))
         floor_reach = -nearest(self._ground & self._sure, -self._floor_ranges)
-        # Seeing no obstacle is not enough: the floor must be seen to run on to the end of the range.
-        ranges = np.where(returns < range_max, returns, np.where(floor_reach >= range_max, np.inf, np.nan))
+        # Seeing no obstacle is not enough: the floor must be seen to run on to the end of the range. From a low camera
+        # its last metre lies within one pixel.
+        far_enough = 1 / (1 / range_max + HORIZON_CELLS / self._estimate.camera.fx / self._height)
+        ranges = np.where(returns < range_max, returns, np.where(floor_reach >= far_enough, np.inf, np.nan))
         ranges[doubts < 0.85 * np.minimum(returns, range_max)] = np.nan
         ranges[returns < range_min] = -np.inf
         return Scan(float(first * BEARING_STEP), ranges.astype(np.float32), range_min, range_max)

@@ -170,7 +170,8 @@ def _find_anchor(found: Perception) -> Anchor | None:
 
 
 def _correct_locally(found: Perception, anchor: Anchor | None) -> Perception:
-    """Takes out the part of the anchor's error that holds only near where it was measured."""
+    """Takes out the part of the anchor's error that holds only near where it was measured, and lessens the doubt."""
     if not anchor:
         return found
-    return replace(found, estimate=replace(found.estimate, depth=found.estimate.depth * np.exp(anchor.local)))
+    depth, error = found.estimate.depth * np.exp(anchor.local), found.estimate.depth_error * anchor.error_left
+    return replace(found, estimate=replace(found.estimate, depth=depth, depth_error=error))

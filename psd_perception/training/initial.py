@@ -3,12 +3,14 @@
 import logging
 import math
 
+import torch
+
 from psd_perception.errors import PsdError
 from psd_perception.network.building import build_network
 from psd_perception.network.network import Network
 from psd_perception.runtime.checkpoint import Checkpoint
 from psd_perception.runtime.graph import load_network
-from psd_perception.training.recipe import Recipe
+from psd_perception.training.recipe import Recipe, TaskVector
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +23,8 @@ def initial_network(recipe: Recipe) -> Network:
     trained = load_network(Checkpoint.open(recipe.start))
     if trained.spec.encoder != spec.encoder:
         raise PsdError(f"{recipe.start} has the encoder {trained.spec.encoder}, and the recipe asks for {spec.encoder}")
+    if recipe.task_vector:
+        _add_task_vector(trained, recipe.task_vector)
     # For a larger input, the pretrained position embedding has detail that the start model's has lost.
     enlarged = schedule.pretrained and math.prod(spec.input_shapes[0]) > math.prod(trained.spec.input_shapes[0])
     network = build_network(spec, pretrained=enlarged)
@@ -39,6 +43,16 @@ def initial_network(recipe: Recipe) -> Network:
             "%d of %d tensors are not in %s and start afresh, as %s", len(fresh), len(shapes), recipe.start, fresh[0]
         )
     return network
+
+
+def _add_task_vector(network: Network, vector: TaskVector) -> None:
+    before, after = Checkpoint.open(vector.before), Checkpoint.open(vector.after)
+    if not before.spec.encoder == after.spec.encoder == network.spec.encoder:
+        raise PsdError(f"the task_vector's models must have the start model's encoder, {network.spec.encoder}")
+    old, new = before.weights(), after.weights()
+    for name, parameter in network.named_parameters():
+        if name in old and name in new and old[name].shape == new[name].shape == parameter.shape:
+            parameter += vector.scale * torch.from_numpy(new[name] - old[name])
 
 
 def label_keeper(recipe: Recipe) -> Network | None:

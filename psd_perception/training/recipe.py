@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from psd_perception.errors import PsdError
 from psd_perception.network.spec import NetworkSpec, Task
@@ -50,6 +50,17 @@ class Teaching(Settings):
     mixed_share: float = Field(0.5, ge=0, le=1)  # of each batch
 
 
+class TaskVector(Settings):
+    """What another run learned, as the difference that it made to the weights (Ilharco et al., ICLR 2023).
+
+    It carries over between models of one descent, so a model can learn at a small input what a larger one needs.
+    """
+
+    before: str
+    after: str
+    scale: PositiveFloat = 1.0
+
+
 class RateStep(Settings):
     """From the share `at` of the run on, the learning rates are multiplied by these."""
 
@@ -89,11 +100,18 @@ class Schedule(Pace):
 class Recipe(Settings):
     format_version: Literal[1] = 1
     start: str | None = None  # a model to go on from, in place of a pretrained encoder
+    task_vector: TaskVector | None = None  # is added to `start`
     network: NetworkSpec
     augmentation: Augmentation = Augmentation()
     losses: Losses = Losses()
     teaching: Teaching | None = None
     schedule: Schedule = Schedule()
+
+    @model_validator(mode="after")
+    def _check_start(self) -> "Recipe":
+        if self.task_vector and not self.start:
+            raise ValueError("a task_vector is added to the `start` model, and there is none")
+        return self
 
 
 def _merged(base: Any, changes: Any) -> Any:

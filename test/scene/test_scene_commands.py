@@ -9,6 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from psd_perception.cli.main import main
 from psd_perception.runtime.scene_checkpoint import SceneCheckpoint
 from psd_perception.training import loop
+from psd_perception.training.scene.trainer import SceneTrainer
 from support import TINY_NETWORK, TINY_SCENE, texture, write_furnished, write_image, write_meshes
 
 
@@ -122,3 +123,15 @@ def test_scene_writes_three_files_a_frame_and_replaces_nothing_unasked(folder, t
     for destination, complaint in ((out, "pass --overwrite"), (images, "could replace the images")):
         assert main([*command, str(destination)]) == 1
         assert complaint in capsys.readouterr().err
+
+
+def test_a_run_can_go_on_from_a_scene_model(recipe, untrained):
+    fresh = recipe.model_copy(update={"schedule": recipe.schedule.model_copy(update={"seed": 1})})
+    stored = SceneCheckpoint.open(untrained).weights()
+
+    def is_the_stored_one(chosen):
+        weights = SceneTrainer(chosen, [], []).model.state_dict()
+        return all(np.array_equal(weights[name], stored[name]) for name in stored)
+
+    assert is_the_stored_one(fresh.model_copy(update={"start": str(untrained)}))
+    assert not is_the_stored_one(fresh)

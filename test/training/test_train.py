@@ -182,3 +182,11 @@ def test_bf16_is_only_the_default_on_a_processor_that_has_it(monkeypatch, has_bf
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_bf16)
     assert (choose_precision("auto"), choose_precision("fp16")) == (expected, "fp16")
+
+
+def test_a_task_vector_adds_what_another_run_learned(trained, tiny_model):
+    vector = {"before": str(tiny_model), "after": str(trained.path), "scale": 0.5}
+    halfway = initial_network(load_recipe(FINE_TUNE, {"start": str(tiny_model), "task_vector": vector}))
+    before, after = Checkpoint.open(tiny_model).weights(), trained.weights()
+    for name, parameter in halfway.named_parameters():
+        np.testing.assert_allclose(parameter.detach(), (before[name] + after[name]) / 2, atol=1e-6)

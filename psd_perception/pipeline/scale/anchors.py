@@ -13,6 +13,8 @@ LEAST_RANGES = 8
 LARGEST_RANGE_CORRECTION = math.log(3)
 AGREEMENT = 0.25  # as a log ratio; a measurement farther than this from the rest is of something else
 
+ERROR_LEFT = 0.8  # of the expected error, once the scale is known: that of the shape
+
 # Of a small error in one part of the image, about this share holds only there.
 LOCAL_SHARE, SMALL_ERROR = 0.3, 0.1
 LOCAL_CELL, LOCAL_REACH_CELLS, LOCAL_DAMPING = 8, 2.0, 0.25
@@ -31,6 +33,7 @@ class Anchor:
     local: np.ndarray  # smooth, and fading to zero away from the measurements
     source: str
     weight: float  # up to 1: its say in a sequence
+    error_left: np.ndarray | float = 1.0  # the share of the network's expected error that remains
 
     @classmethod
     def from_errors(cls, errors: np.ndarray, source: str, weight: float = 1.0) -> "Anchor":
@@ -42,7 +45,7 @@ class Anchor:
         cells = cv2.resize(weighted, None, fx=1 / LOCAL_CELL, fy=1 / LOCAL_CELL, interpolation=cv2.INTER_AREA)
         total, density = cv2.split(cv2.GaussianBlur(cells, (0, 0), LOCAL_REACH_CELLS))
         local = total / (density + LOCAL_DAMPING * density.max() + 1e-9)
-        return cls(log_scale, cv2.resize(local, errors.shape[::-1]), source, weight)
+        return cls(log_scale, cv2.resize(local, errors.shape[::-1]), source, weight, ERROR_LEFT)
 
 
 def range_anchor(estimate: Estimate, true_points: np.ndarray) -> Anchor | None:

@@ -14,21 +14,27 @@ from scipy.ndimage import gaussian_filter1d
 
 from psd_perception.geometry.floor import Floor
 from psd_perception.pipeline.estimate import Estimate, unit_depth_points
-from psd_perception.pipeline.scale.anchors import AGREEMENT, Anchor, beyond_the_view
+from psd_perception.pipeline.scale.anchors import AGREEMENT, ERROR_LEFT, Anchor, beyond_the_view
 
 # The usual heights of worktops in metres, and the share of each class's surfaces that have them.
 WORKTOPS = {"table": {0.74: 0.6, 0.45: 0.25}, "desk": {0.74: 0.8}, "counter": {0.9: 0.7, 0.74: 0.1}}
 ANY_FURNITURE = {0.45: 0.3, 0.6: 0.1, 0.74: 0.45, 0.9: 0.15}
 WORKTOP_SPREAD_M = 0.035
-MISLABELLED = 0.1  # the odds that a wide surface labelled floor is furniture, and how much likelier it is...
+MISLABELLED = 0.03  # the odds that a wide surface labelled floor is furniture, and how much likelier it is...
 OVERLOOKING = 20  # ...if much lies below it
 PITCH_ERROR = math.radians(0.7)  # of a mounting, or of a robot that rocks
 SHAPE_ERROR = 0.05  # of the network's log depth along one surface
+FAR_ERROR = 0.15  # of the far floor, against the near
+ERROR_LEFT_AT_FOOT, ERROR_LEFT_ON_FLOOR = 0.5, 0.15  # shares of the expected error
 LEAST_SCALE_ERROR = 0.15  # however sure the network is
 AMPLE_SHARE, SCANT_SHARE = 0.05, 0.002  # of the image: a surface that has its full say, and one as good as a guess
 LEAST_UPNESS = 0.85
 LEVEL_STEP = 0.02  # of the histogram of log drops
-PLAN_CELL, PLAN_SIDE, PLAN_REACH_CELLS, PLAN_DAMPING = 0.08, 101, 1.5, 0.03
+PLAN_CELL, PLAN_SIDE = 0.1, 91
+PLAN_SMOOTHING = (
+    (4.0, 0.3),
+    (1.2, 0.5),
+)  # in cells; and the pixels to a cell that have as much say as the level before
 MARGIN = np.ones((3, 3), np.uint8)
 
 
@@ -59,6 +65,7 @@ class LevelSurfaces:
     def __init__(self, estimate: Estimate, floor: Floor, classes: tuple[str, ...]) -> None:
         self._estimate, self._floor, self._classes = estimate, floor, classes
         descent = np.maximum(unit_depth_points(estimate.camera) @ -floor.up.astype(np.float32), 1e-6)
+        self._descents = descent
         self._log_drops = np.log(descent * estimate.depth)
         # Towards the horizon, a small error in pitch swamps the measurement.
         self._weights = estimate.visible / (1 + np.square(PITCH_ERROR / SHAPE_ERROR / descent))
@@ -78,8 +85,10 @@ class LevelSurfaces:
             furniture = sum(level.as_furniture(ANY_FURNITURE, height).values())
             if level.prior(correction) > furniture * MISLABELLED / weight * OVERLOOKING**overlooks:
                 log_scale, gain = beyond_the_view(correction), level.gain()
-                local = self._by_place_on_floor(pixels, level, correction - log_scale)
-                return Anchor(gain * log_scale, gain * local, "floor", weight)
+                local, support = self._by_place_on_floor(pixels, level, correction - log_scale)
+                error_left = ERROR_LEFT + (ERROR_LEFT_AT_FOOT - ERROR_LEFT) * support
+                error_left[pixels] = np.minimum(error_left[pixels], ERROR_LEFT_ON_FLOOR)
+                return Anchor(gain * log_scale, gain * local, "floor", weight, 1 - gain * (1 - error_left))
         return None
 
     def worktop_anchor(self) -> Anchor | None:
@@ -119,19 +128,24 @@ class LevelSurfaces:
             levels.append(_Level(float(near @ drops / near.sum()), float(near.sum()), scale_error))
         return levels
 
-    def _by_place_on_floor(self, pixels: np.ndarray, level: _Level, usual: float) -> np.ndarray:
+    def _by_place_on_floor(self, pixels: np.ndarray, level: _Level, usual: float) -> tuple[np.ndarray, np.ndarray]:
         """The floor's remaining error, for each pixel by the spot that it is above. So a thing's foot gives its range.
 
-        The floor plan's cells grow with their distance from the camera, as the pixels' footprints do.
+        Also how well that spot was measured, from 0 to 1. The floor plan's cells grow with their distance from the camera, as the pixels' footprints do.
         """
         plan = cv2.transform(self._estimate.points, self._floor.camera_from_level[:3, :2].T / math.exp(level.log_drop))
         distance = np.hypot(plan[..., 0], plan[..., 1]) + np.float32(1e-6)
         places = plan * (np.log1p(distance) / distance / PLAN_CELL)[..., None] + PLAN_SIDE // 2
-        errors = level.log_drop - self._log_drops[pixels]
-        weights = self._weights[pixels] * np.exp(-np.square(np.square(errors / AGREEMENT)))
+        errors, descents = level.log_drop - self._log_drops[pixels], self._descents[pixels]
+        # A lower floor is no error. Far away, though, the network may be that far out.
+        reach = AGREEMENT + PITCH_ERROR / descents
+        weights = np.exp(-np.square(np.square(errors / reach)))
+        corrections = errors / (1 + np.square(PITCH_ERROR / FAR_ERROR / descents)) + usual
         cells = np.rint(places[pixels]).clip(0, PLAN_SIDE - 1).astype(int) @ [1, PLAN_SIDE]
-        sums = np.dstack([np.bincount(cells, each, PLAN_SIDE**2) for each in (weights * (errors + usual), weights)])
-        total, density = cv2.split(
-            cv2.GaussianBlur(sums.reshape(PLAN_SIDE, -1, 2).astype(np.float32), (0, 0), PLAN_REACH_CELLS)
-        )
-        return cv2.remap(total / (density + PLAN_DAMPING * density.max() + 1e-9), places, None, cv2.INTER_LINEAR)
+        sums = np.dstack([np.bincount(cells, each, PLAN_SIDE**2) for each in (weights * corrections, weights)])
+        sums, field = sums.reshape(PLAN_SIDE, -1, 2).astype(np.float32), np.float32(0)
+        # Where no floor is seen, the correction of a wider neighbourhood holds.
+        for reach_cells, damping in PLAN_SMOOTHING:
+            total, density = cv2.split(cv2.GaussianBlur(sums, (0, 0), reach_cells))
+            field = (total + damping * field) / (density + damping)
+        return cv2.split(cv2.remap(np.dstack([field, density / (density + damping)]), places, None, cv2.INTER_LINEAR))

@@ -29,6 +29,7 @@ class SceneSchedule(Pace):
 class SceneRecipe(Settings):
     format_version: Literal[1] = 1
     model: str = DEFAULT_MODEL  # whose encoder, depth and labels are read. It is not changed.
+    start: str | None = None  # a scene model to go on from, which may be for another `model`
     scene: SceneSpec
     schedule: SceneSchedule = SceneSchedule()
 

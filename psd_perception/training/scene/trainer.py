@@ -17,6 +17,8 @@ from psd_perception.network.scene.mesh import Shapes, Template
 from psd_perception.network.scene.networks import SceneNetworks
 from psd_perception.pipeline.blas import one_blas_thread
 from psd_perception.pipeline.pipeline import Pipeline
+from psd_perception.runtime.graph import load_weights
+from psd_perception.runtime.scene_checkpoint import SceneCheckpoint
 from psd_perception.training.batches import Batch
 from psd_perception.training.loop import StepResult, Trainer
 from psd_perception.training.optimiser import WARM_UP_SHARE
@@ -95,6 +97,8 @@ class SceneTrainer(Trainer):
         self._rooms, self._shapes, self._template = rooms, shapes, Template(TRAINING_SUBDIVISIONS)
         torch.manual_seed(recipe.schedule.seed)
         self.model = SceneNetworks(recipe.scene)
+        if recipe.start:
+            load_weights(self.model, SceneCheckpoint.open(recipe.start)).train().requires_grad_(True)
         groups = [{"params": each.parameters()} for each in (self.model.layout, self.model.objects, self.model.mesh)]
         self.optimiser = torch.optim.AdamW(groups, weight_decay=recipe.schedule.weight_decay, fused=True)
 

@@ -106,10 +106,11 @@ def scan_verdicts(scan: Scan, points: np.ndarray, floor: Floor) -> dict[str, np.
 
 def score_scan(found: Perception, true_depth: np.ndarray, means: Means, within: np.ndarray | None = None) -> None:
     """`within` is the part of the image that the scan is to be made from, if not all."""
-    if not (found.floor and found.camera):
+    floor, camera = found.floor, found.camera
+    if not (floor and camera):
         return
     if within is not None:
         shown = found.mapping.to_network(np.dstack([within.view(np.uint8)] * 3))[::2, ::2, 0] == 1
         found = replace(found, estimate=replace(found.estimate, visible=shown))
-    for name, verdicts in scan_verdicts(found.scan, found.camera.points(true_depth), found.floor).items():
+    for name, verdicts in scan_verdicts(found.scan, camera.points(true_depth), floor).items():
         means.add_each(name, verdicts)

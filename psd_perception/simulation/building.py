@@ -34,7 +34,7 @@ class Opening:
 
 def build(shop: Workshop) -> list[Room]:
     rng = shop.rng
-    kinds, heights, _ = PLACES[rng.choice(list(PLACES), p=[share for *_, share in PLACES.values()])]
+    kinds, heights, _ = PLACES[str(rng.choice(list(PLACES), p=[share for *_, share in PLACES.values()]))]
     height, left, rooms = rng.uniform(*heights), 0.0, []
     for kind in rng.choice(kinds, min(len(kinds), 4), replace=False):
         width, depth = rng.uniform(*ROOM_SIDES.get(kind, USUAL_SIDES), 2)

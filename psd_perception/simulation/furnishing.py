@@ -292,7 +292,7 @@ class Furnisher:
         rng, shop, draw = self.rng, self.shop, self.rng.random()
         if draw < 0.4:
             self._by_wall(
-                shop.framed(*rng.uniform(0.25, 1.0, 2), "picture", shop.print_of("picture", "photo")),
+                shop.framed(rng.uniform(0.25, 1), rng.uniform(0.25, 1), "picture", shop.print_of("picture", "photo")),
                 rng.uniform(0.9, 1.6),
             )
         elif draw < 0.48:
@@ -307,7 +307,7 @@ class Furnisher:
                 rng.uniform(1, 1.8),
             )
         elif (
-            item := self._by_wall(shop.from_library("wall fitting"), rng.choice([0.25, 1.1]))
+            item := self._by_wall(shop.from_library("wall fitting"), float(rng.choice([0.25, 1.1])))
         ) and rng.random() < 0.15:
             self.room.lights.append(Light(item.beside((0.4, 0, 0.8)), (0.2, 0.2, 0.2), np.array([0.7, 0.55, 0.35])))
 

@@ -44,7 +44,7 @@ class Workshop:
         # The most detailed models take far longer to trace, and teach no more.
         rng, odds = self.rng, np.array([1 / max(len(asset.model.faces), AMPLE_FACES) for asset in choices])
         asset = choices[rng.choice(len(choices), p=odds / odds.sum())]
-        share = 0 if role in KEEP_THEIR_LOOKS else rng.choice([0, 0.7])
+        share = 0.0 if role in KEEP_THEIR_LOOKS else float(rng.choice([0, 0.7]))
         model = self.palette.refinished(asset.model, "fabric" if role in UPHOLSTERED else "furniture", share, rng)
         model = model.moved(scale=np.full(3, rng.uniform(0.95, 1.05)))
         top = float(asset.entry.get("dropOnTopElevation", asset.entry["height"])) / float(asset.entry["height"])

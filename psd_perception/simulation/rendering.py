@@ -45,7 +45,7 @@ def render_data_set(folder: Path, frames: int, assets: Assets, seed: int, mounti
         for number in missing:
             rng = np.random.default_rng([seed, assets.split == "test", number])
             place = FurnishedPlace(Workshop(assets, palette, rng))
-            described = place.describe(folder) | {"frames": {}}
+            described: dict[str, Any] = place.describe(folder) | {"frames": {}}
             for index in range(each):
                 name = f"{number:05d}-{index:02d}"
                 described["frames"][name] = place.write_frame(folder, name, mounting, rng)

@@ -1,6 +1,6 @@
 """Training batches. Each is a pure function of the seed and its number, so a run resumes exactly."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 
@@ -45,7 +45,7 @@ class Batches(Dataset[Batch]):
             raise PsdError(f"a batch_size of {recipe.schedule.batch_size} cannot be shared by {processes} processes")
         self.recipe, self._share = recipe, slice(process, None, processes)
         self._frames = [(data_set, index) for data_set in data_sets for index in range(len(data_set))]
-        self._sample = lru_cache(CACHED_SAMPLES)(self._read)
+        self._sample: Callable[[int], Sample] = lru_cache(CACHED_SAMPLES)(self._read)
         exact = np.array([data_set.exact for data_set, _ in self._frames])
         self._real, self._rendered = np.flatnonzero(~exact), np.flatnonzero(exact)
 

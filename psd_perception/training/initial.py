@@ -52,7 +52,7 @@ def _add_task_vector(network: Network, vector: TaskVector) -> None:
     old, new = before.weights(), after.weights()
     for name, parameter in network.named_parameters():
         if name in old and name in new and old[name].shape == new[name].shape == parameter.shape:
-            parameter += vector.scale * torch.from_numpy(new[name] - old[name])
+            parameter.add_(torch.from_numpy(new[name] - old[name]), alpha=vector.scale)
 
 
 def label_keeper(recipe: Recipe) -> Network | None:

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from psd_perception.network.network import Prediction
+from psd_perception.network.spec import Task
 from psd_perception.training.batches import Batch
 from psd_perception.training.distributed import largest, total
 from psd_perception.training.recipe import Losses, Recipe
@@ -108,7 +109,7 @@ def task_losses(scales: list[Prediction], batch: Batch, recipe: Recipe, class_we
     settings = recipe.losses
     sharpness = settings.rendered_edges * batch["exact"].view(-1, 1, 1, 1) if settings.rendered_edges else 1.0
 
-    def loss(task: str, predicted: Tensor) -> Tensor:
+    def loss(task: Task, predicted: Tensor) -> Tensor:
         if task == "labels":
             return label_loss(predicted, batch[task], class_weights, settings.dice)
         if task == "depth":

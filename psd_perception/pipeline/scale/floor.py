@@ -131,7 +131,8 @@ class LevelSurfaces:
     def _by_place_on_floor(self, pixels: np.ndarray, level: _Level, usual: float) -> tuple[np.ndarray, np.ndarray]:
         """The floor's remaining error, for each pixel by the spot that it is above. So a thing's foot gives its range.
 
-        Also how well that spot was measured, from 0 to 1. The floor plan's cells grow with their distance from the camera, as the pixels' footprints do.
+        Also how well that spot was measured, from 0 to 1. The floor plan's cells grow with their distance from the
+        camera, as the pixels' footprints do.
         """
         plan = cv2.transform(self._estimate.points, self._floor.camera_from_level[:3, :2].T / math.exp(level.log_drop))
         distance = np.hypot(plan[..., 0], plan[..., 1]) + np.float32(1e-6)

@@ -105,8 +105,8 @@ def node_command(**parameters):
 
 
 @contextlib.contextmanager
-def running(*command):
-    """Runs a command, and stops it as Ctrl-C in a terminal would."""
+def running(*command, stop=signal.SIGINT):
+    """Runs a command, and by default stops it as Ctrl-C in a terminal would."""
     process = subprocess.Popen(list(map(str, command)), start_new_session=True)
     RUNNING.add(process)
     try:
@@ -114,5 +114,5 @@ def running(*command):
     finally:
         RUNNING.remove(process)
         if process.poll() is None:
-            os.killpg(process.pid, signal.SIGINT)
+            os.killpg(process.pid, stop)
         process.wait(PATIENCE_SECONDS)

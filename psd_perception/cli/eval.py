@@ -79,20 +79,20 @@ def run(options: argparse.Namespace) -> int:
     topic = ""
     frames = open_data_set(Path(options.input), "val", open_intrinsics(options.input, options))
     if options.scene or options.scene_model:
-        pipeline, outcome = _evaluate_scene(frames, options)
+        pipeline, result = _evaluate_scene(frames, options)
     elif frames:
         samples = scored_samples(frames, options.view)
         pipeline = open_pipeline(options)
-        outcome = evaluate_labelled(pipeline, samples)
+        result = evaluate_labelled(pipeline, samples)
     elif options.view:
         raise PsdError(f"--view is for data sets, and {options.input} is not one")
     else:
         recording = open_robot_recording(options, sequence=True)
         truths, topic = TruthReader(recording, options.depth_topic, options.world_frame), recording.source.topic
         pipeline = open_pipeline(options)
-        outcome = evaluate_sequence(pipeline, recording, truths, options.slam)
+        result = evaluate_sequence(pipeline, recording, truths, options.slam)
 
-    backend, checks = pipeline.backend, [requirement.check(outcome.figures) for requirement in requirements]
+    backend, checks = pipeline.backend, [requirement.check(result.figures) for requirement in requirements]
     names = ("floor_plane", "range_topic", "hfov_deg", "world_frame", "view", "scene", "scene_model")
     known = {name: getattr(options, name) for name in names}
     context = {
@@ -103,8 +103,8 @@ def run(options: argparse.Namespace) -> int:
         "backend": backend.describe(),
         "settings": pipeline.settings.model_dump() | {name: value for name, value in known.items() if value},
     }
-    report = make_report(outcome, context, checks)
-    write_report(options.out, report, outcome)
+    report = make_report(result, context, checks)
+    write_report(options.out, report, result)
 
     print(f"{'':<27}{'pipeline':>10}" + (f"{'single frames':>15}" if report["single_frame"] else ""))
     for name, value in report["figures"].items():

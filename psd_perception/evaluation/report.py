@@ -25,25 +25,25 @@ def _in_order(figures: dict[str, float]) -> dict[str, float]:
     return {name: figures[name] for name in GLOSSARY if math.isfinite(figures.get(name, math.nan))}
 
 
-def make_report(outcome: EvaluationResult, context: dict[str, Any], checks: list[dict[str, object]]) -> dict[str, Any]:
-    by_distance = outcome.by_distance.figures()
+def make_report(result: EvaluationResult, context: dict[str, Any], checks: list[dict[str, object]]) -> dict[str, Any]:
+    by_distance = result.by_distance.figures()
     return {
         "format_version": FORMAT_VERSION,
         **context,
         "requirements": checks,
-        "figures": _in_order(outcome.figures),
-        "single_frame": _in_order(outcome.single_frame),
+        "figures": _in_order(result.figures),
+        "single_frame": _in_order(result.single_frame),
         "abs_rel_by_distance": {
             band: by_distance[band] for band in sorted(by_distance, key=lambda b: float(b.split()[0]))
         },
-        "class_iou": outcome.class_iou,
-        "class_precision": outcome.class_precision,
-        "worst_frames": [{"name": name, "error": error} for error, name, _ in sorted(outcome.worst, reverse=True)],
-        "skipped": outcome.skipped,
+        "class_iou": result.class_iou,
+        "class_precision": result.class_precision,
+        "worst_frames": [{"name": name, "error": error} for error, name, _ in sorted(result.worst, reverse=True)],
+        "skipped": result.skipped,
         "timeline": {
-            name: [None if math.isnan(x) else round(x, 4) for x in xs] for name, xs in outcome.timeline.items()
+            name: [None if math.isnan(x) else round(x, 4) for x in xs] for name, xs in result.timeline.items()
         },
-        "paths": outcome.paths,
+        "paths": result.paths,
     }
 
 
@@ -94,13 +94,13 @@ def _charts(report: dict[str, Any]) -> dict[str, str]:
     return charts
 
 
-def write_report(folder: Path, report: dict[str, Any], outcome: EvaluationResult) -> None:
+def write_report(folder: Path, report: dict[str, Any], result: EvaluationResult) -> None:
     write_atomically(folder / "report.json", json.dumps(report, indent=1, allow_nan=False).encode())
-    if outcome.voxel_map is not None:
-        write_atomically(folder / "map.ply", to_ply(outcome.voxel_map))
+    if result.voxel_map is not None:
+        write_atomically(folder / "map.ply", to_ply(result.voxel_map))
     # Names come from the user's bag, and must stay text.
     template = jinja2.Template(Path(__file__).with_name("report.html").read_text("utf-8"), autoescape=True)
-    worst = [(error, name, _data_uri("jpeg", jpeg)) for error, name, jpeg in sorted(outcome.worst, reverse=True)]
+    worst = [(error, name, _data_uri("jpeg", jpeg)) for error, name, jpeg in sorted(result.worst, reverse=True)]
     summary = {"verdict": verdict(report["figures"]), "headlines": headline_names(report["figures"])}
     page = template.render(report=report, glossary=GLOSSARY, charts=_charts(report), worst=worst, **summary)
     write_atomically(folder / "report.html", page.encode(errors="replace"))

@@ -67,20 +67,20 @@ class _Slam:
                 step = max(1, found.cloud.shape[1] // MAP_COLUMNS)
                 self._map.add(found.cloud[::step, ::step], run.pose)
 
-    def report_to(self, outcome: EvaluationResult) -> None:
+    def report_to(self, result: EvaluationResult) -> None:
         scores = {name: run.score() for name, run in self._runs.items() if name != "sensor" or self._has_sensor}
-        outcome.figures |= scores["pipeline"][0]
-        outcome.single_frame |= scores["single frames"][0]
+        result.figures |= scores["pipeline"][0]
+        result.single_frame |= scores["single frames"][0]
         if self._has_sensor:
-            outcome.figures |= {f"sensor_{name}": value for name, value in scores["sensor"][0].items()}
-        outcome.paths = {name: paths for name, (_, paths) in scores.items() if paths}
-        outcome.voxel_map = self._map.cloud()
+            result.figures |= {f"sensor_{name}": value for name, value in scores["sensor"][0].items()}
+        result.paths = {name: paths for name, (_, paths) in scores.items() if paths}
+        result.voxel_map = self._map.cloud()
 
 
 def evaluate_sequence(
     pipeline: Pipeline, recording: Recording, truths: TruthReader, with_slam: bool
 ) -> EvaluationResult:
-    outcome, slam = EvaluationResult(), _Slam() if with_slam else None
+    result, slam = EvaluationResult(), _Slam() if with_slam else None
     whole, alone = _Scorer(), _Scorer()
     timeline: dict[str, array.array] = defaultdict(lambda: array.array("d"))
     skipped, first_ns = 0, None
@@ -94,15 +94,15 @@ def evaluate_sequence(
                 single, found, latency_ms = _run_timed(pipeline, stamped)
         except PsdError as error:
             skipped += 1
-            outcome.skipped += [str(error)][: CAUSES_KEPT - len(outcome.skipped)]
+            result.skipped += [str(error)][: CAUSES_KEPT - len(result.skipped)]
             continue
         truth = truths.read(stamped, found.mapping.output_camera)
         figures, single_figures = whole.add(found, truth), alone.add(single, truth)
         if truth.depth is not None:
-            outcome.add_errors(found.depth, truth.depth)
+            result.add_errors(found.depth, truth.depth)
         # Without true depth, the worst frames are the least steady.
-        if (badness := figures.get("abs_rel" if outcome.by_distance.figures() else "depth_jitter")) is not None:
-            outcome.offer_as_worst(badness, found, truth.depth)
+        if (badness := figures.get("abs_rel" if result.by_distance.figures() else "depth_jitter")) is not None:
+            result.offer_as_worst(badness, found, truth.depth)
         if slam:
             slam.add(found, single, truth)
         first_ns = first_ns or stamped.stamp_ns
@@ -117,11 +117,11 @@ def evaluate_sequence(
         }.items():
             timeline[name].append(value)
     if not timeline:
-        raise PsdError(f"no frame could be evaluated: {'; '.join(outcome.skipped[:1])}")
+        raise PsdError(f"no frame could be evaluated: {'; '.join(result.skipped[:1])}")
 
     latencies = np.array(timeline["latency_ms"])
-    outcome.timeline, outcome.single_frame = dict(timeline), alone.figures()
-    outcome.figures = whole.figures() | {
+    result.timeline, result.single_frame = dict(timeline), alone.figures()
+    result.figures = whole.figures() | {
         "frames": len(latencies),
         "frames_skipped": skipped,
         "frames_with_truth": int(np.isfinite(timeline["abs_rel"]).sum()),
@@ -131,8 +131,8 @@ def evaluate_sequence(
         "rate_hz": float(1000 / latencies.mean()),
     }
     if slam:
-        slam.report_to(outcome)
-    return outcome
+        slam.report_to(result)
+    return result
 
 
 def _prepare(pipeline: Pipeline, frame: Frame) -> None:

@@ -52,25 +52,25 @@ def evaluate(folder, scales, slam=False):
 
 
 def test_a_wandering_scale_shows_in_the_figures(tmp_path):
-    outcome = evaluate(write_tum(tmp_path), [1, 1.1] * 3)
-    alone = outcome.single_frame
+    result = evaluate(write_tum(tmp_path), [1, 1.1] * 3)
+    alone = result.single_frame
     assert alone["abs_rel"] == pytest.approx(0.05, abs=0.005)
     assert alone["scale_spread"] == pytest.approx(np.log(1.1) / 2, abs=0.002)
     assert alone["reprojection_error"] == pytest.approx(0.095, abs=0.01)
     assert alone["depth_jitter"] == pytest.approx(0.095, abs=0.01)
     assert alone["label_flicker"] < 0.01
-    assert outcome.figures["reprojection_error"] < 0.4 * alone["reprojection_error"]
-    assert outcome.figures["frames_with_truth"] == 6
+    assert result.figures["reprojection_error"] < 0.4 * alone["reprojection_error"]
+    assert result.figures["frames_with_truth"] == 6
 
 
 def test_odometry_is_scored_without_scale_and_leaves_a_labelled_map(tmp_path):
     pytest.importorskip("open3d")
-    outcome = evaluate(write_tum(tmp_path, 10), [1.25] * 10, slam=True)
-    spread = np.sqrt(np.var(outcome.paths["sensor"]["true"], axis=0).sum())
-    assert outcome.figures["sensor_ate"] < 0.1 * spread
-    assert outcome.figures["ate"] == pytest.approx(0.25 * spread, rel=0.35)
-    assert outcome.figures["lost_frames"] == 0
-    floor = outcome.voxel_map[outcome.voxel_map["label"] == 2]
+    result = evaluate(write_tum(tmp_path, 10), [1.25] * 10, slam=True)
+    spread = np.sqrt(np.var(result.paths["sensor"]["true"], axis=0).sum())
+    assert result.figures["sensor_ate"] < 0.1 * spread
+    assert result.figures["ate"] == pytest.approx(0.25 * spread, rel=0.35)
+    assert result.figures["lost_frames"] == 0
+    floor = result.voxel_map[result.voxel_map["label"] == 2]
     heights = np.column_stack([floor[axis] for axis in "xyz"]) @ Scene.pose()[2, :3]
     assert len(floor) > 500
     assert np.quantile(np.abs(heights + 1.25), 0.9) < 0.05

@@ -2,6 +2,7 @@
 
 import json
 import math
+import signal
 from pathlib import Path
 
 import cv2
@@ -53,7 +54,9 @@ def launch(tmp_path, monkeypatch, tiny_model):
 
     def launch(name, *packages, **arguments):
         files = [tmp_path / f"ros/lib/{package}/{PROGRAMS[package]}.arguments" for package in packages]
-        with Probe() as probe, running(*launch_command(name, namespace="front", model=tiny_model, **arguments)):
+        command = launch_command(name, namespace="front", model=tiny_model, **arguments)
+        # ROS's launch can hang on a Ctrl-C that comes while it is still starting processes.
+        with Probe() as probe, running(*command, stop=signal.SIGKILL):
             probe.wait_for(lambda: all(file.exists() for file in files))
         return [file.read_text().splitlines() for file in files]
 

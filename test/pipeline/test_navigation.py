@@ -22,7 +22,7 @@ def test_a_box_is_an_obstacle_and_open_floor_is_free(robot, roll):
     pose = Scene.pose(pitch=0.15)
     pose[:3, :3] = pose[:3, :3] @ cv2.Rodrigues(np.array([0, 0, roll], float))[0]
     found = robot.look(pose, floor=True)
-    assert at(found.scan, 15) == pytest.approx(0.95 * 2 / np.cos(np.radians(15)), abs=0.03)
+    assert at(found.scan, 15) == pytest.approx(0.975 * 2.07, abs=0.02)  # its foot has halved the error of 5%
     assert at(found.scan, 0) == at(found.scan, -15) == np.inf
     assert at(replace(found, settings=PipelineSettings(scan_margin=0)).scan, 15) == pytest.approx(2.07, abs=0.03)
     points = rigid.apply(pose, found.obstacles)

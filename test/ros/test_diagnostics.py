@@ -94,8 +94,8 @@ def test_results_that_come_seldom_are_not_ok_even_while_new(probe, start_node, r
         ({"max_rate": 0.1}, "lens", 0, "max_rate allows only one in 10.0 s"),
         ({}, "lens", 30, "s behind this node's clock"),
         ({}, "", 0, "frame_id is empty"),
-        ({"max_depth_error": 0.01}, "lens", 0, "scan is of little use: 100% of it is unknown"),
-        ({"max_depth_error": 0.01}, "lens", 0, "points is of little use: 100% of it is unknown"),
+        ({"max_depth_error": 0.001}, "lens", 0, "scan is of little use: 100% of it is unknown"),
+        ({"max_depth_error": 0.001}, "lens", 0, "points is of little use: 100% of it is unknown"),
     ],
 )
 def test_results_that_are_of_no_use_are_a_warning(probe, start_node, room, parameters, frame_id, delay, cause):

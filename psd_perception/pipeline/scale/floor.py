@@ -26,6 +26,8 @@ PITCH_ERROR = math.radians(0.7)  # of a mounting, or of a robot that rocks
 SHAPE_ERROR = 0.05  # of the network's log depth along one surface
 FAR_ERROR = 0.15  # of the far floor, against the near
 ERROR_LEFT_AT_FOOT, ERROR_LEFT_ON_FLOOR = 0.5, 0.15  # shares of the expected error
+SHARED_ERROR = 1.5  # times the floor's median expected error: up to this much may be the scale's
+LOWER_FLOOR = 0.2  # in log depth
 LEAST_SCALE_ERROR = 0.15  # however sure the network is
 AMPLE_SHARE, SCANT_SHARE = 0.05, 0.002  # of the image: a surface that has its full say, and one as good as a guess
 LEAST_UPNESS = 0.85
@@ -42,7 +44,11 @@ MARGIN = np.ones((3, 3), np.uint8)
 class _Level:
     log_drop: float
     share: float  # of the image, with each pixel counted by how well it measures
-    scale_error: float  # what the network expects of itself there
+    own_error: float  # what the network expects of itself there
+
+    @property
+    def scale_error(self) -> float:
+        return max(self.own_error, LEAST_SCALE_ERROR)
 
     def prior(self, correction: float) -> float:
         """How likely the network is to need this correction, against none. Student's t: it is sometimes far out."""
@@ -88,7 +94,10 @@ class LevelSurfaces:
                 local, support = self._by_place_on_floor(pixels, level, correction - log_scale)
                 error_left = ERROR_LEFT + (ERROR_LEFT_AT_FOOT - ERROR_LEFT) * support
                 error_left[pixels] = np.minimum(error_left[pixels], ERROR_LEFT_ON_FLOOR)
-                return Anchor(gain * log_scale, gain * local, "floor", weight, 1 - gain * (1 - error_left))
+                # Doubt beyond the floor's usual is not about the scale, and stays.
+                shared = np.minimum(SHARED_ERROR * level.own_error / self._estimate.depth_error, 1)
+                error_left = np.sqrt(1 - gain * np.square(shared) * (1 - np.square(error_left)))
+                return Anchor(gain * log_scale, gain * local, "floor", weight, error_left)
         return None
 
     def worktop_anchor(self) -> Anchor | None:
@@ -122,10 +131,10 @@ class LevelSurfaces:
         )
         middle = density[1:-1]
         peaks = np.flatnonzero((middle > density[:-2]) & (middle >= density[2:]) & (middle > 0.1 * density.max()))
-        scale_error, levels = max(float(self._estimate.depth_error[pixels].mean()), LEAST_SCALE_ERROR), []
+        own_error, levels = float(np.median(self._estimate.depth_error[pixels])), []
         for peak in peaks:
             near = weights * (np.abs(bins - 1 - peak) * LEVEL_STEP < 2 * SHAPE_ERROR)
-            levels.append(_Level(float(near @ drops / near.sum()), float(near.sum()), scale_error))
+            levels.append(_Level(float(near @ drops / near.sum()), float(near.sum()), own_error))
         return levels
 
     def _by_place_on_floor(self, pixels: np.ndarray, level: _Level, usual: float) -> tuple[np.ndarray, np.ndarray]:
@@ -138,8 +147,8 @@ class LevelSurfaces:
         distance = np.hypot(plan[..., 0], plan[..., 1]) + np.float32(1e-6)
         places = plan * (np.log1p(distance) / distance / PLAN_CELL)[..., None] + PLAN_SIDE // 2
         errors, descents = level.log_drop - self._log_drops[pixels], self._descents[pixels]
-        # A lower floor is no error. Far away, though, the network may be that far out.
-        reach = AGREEMENT + PITCH_ERROR / descents
+        # The far floor can read much too near. What reads too far may be a lower floor, which must stay lower.
+        reach = np.where(errors > 0, AGREEMENT + PITCH_ERROR / descents, LOWER_FLOOR)
         weights = np.exp(-np.square(np.square(errors / reach)))
         corrections = errors / (1 + np.square(PITCH_ERROR / FAR_ERROR / descents)) + usual
         cells = np.rint(places[pixels]).clip(0, PLAN_SIDE - 1).astype(int) @ [1, PLAN_SIDE]

@@ -19,7 +19,7 @@
     depth_encoding: 32FC1
     cloud_stride: 2
     stabilise: true
-    max_depth_error: 0.18
+    max_depth_error: 0.4
 
     # Where the floor is, and true ranges: see docs/slam-and-navigation.md.
     base_frame: ""

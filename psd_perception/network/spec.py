@@ -53,8 +53,8 @@ class NetworkSpec(Settings):
     long_lens_bias: float = Field(0.0, ge=0, le=1)
     # The width, in pixels of the predicted depth, over which its edges are blurred. They are sharpened again. 0: not.
     edge_blur: Literal[0, 3, 5, 7] = 0
-    # The network learns its expected error on frames that it knows. This much, in quadrature, is added for new ones.
-    unforeseen_error: float = Field(0.0, ge=0, le=1)
+    # The network learns its expected error on frames that it knows. On new ones it errs this many times as much.
+    error_factor: PositiveFloat = 1.0
     # The nearest depth, in metres, at which the model was validated. Nothing nearer is called free.
     nearest_range: PositiveFloat = 0.7
     # Class i of this list has the label id i + 1.

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 LEAST_STEP = 0.02  # in log depth
-STEEPENING = 8
+STEEPENING = 20
 
 
 def sharpen_edges(depth: np.ndarray, window: int) -> np.ndarray:

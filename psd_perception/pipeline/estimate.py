@@ -71,7 +71,7 @@ class Estimate:
             normals -= np.maximum(np.einsum("ijk,ijk->ij", normals, rays) + GRAZING_COSINE, 0)[..., None] * rays
         else:
             normals = np.dstack([unknown] * 3)
-        error = np.sqrt(np.square(outputs.get("depth_error", unknown)) + np.float32(spec.unforeseen_error**2))
+        error = outputs.get("depth_error", unknown) * np.float32(spec.error_factor)
         return cls(camera, mapping.visible, depth, error, labels, normals, spec.floor_label)
 
     def scaled(self, factor: float) -> "Estimate":

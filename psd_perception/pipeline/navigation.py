@@ -67,7 +67,8 @@ class Surroundings:
         self._drop = estimate.visible & ~estimate.flying & (heights < -deepest)
         self._ground = estimate.visible & ~self._drop & flat & (low | (estimate.labelled_floor & near_floor))
         in_the_way = estimate.visible & ~self._ground & ~low & (heights < settings.obstacle_max_height)
-        self._obstacle, self._doubtful = in_the_way & trusted, in_the_way & ~trusted
+        # A thin thing is all edge. Its points are too rough for the cloud, but the scan must not miss it.
+        self._obstacle, self._blocking, self._doubtful = in_the_way & trusted, in_the_way & sure, in_the_way & ~sure
         # Where each ray meets the true floor. Nothing that it shows can be farther.
         self._height = floor.camera_height
         with np.errstate(divide="ignore"):
@@ -88,7 +89,7 @@ class Surroundings:
 
         # A range also says that the way up to it is free, so it errs on the near side.
         cautious = self._ranges * np.exp(-self._settings.scan_margin * self._estimate.depth_error)
-        returns = nearest(self._obstacle, cautious)
+        returns = nearest(self._blocking, cautious)
         doubts = np.minimum(nearest(self._doubtful, cautious), nearest(self._drop, self._floor_ranges))
         floor_reach = -nearest(self._ground & self._sure, -self._floor_ranges)
         # Seeing no obstacle is not enough: the floor must be seen to run on to the end of the range. From a low camera

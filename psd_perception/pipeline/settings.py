@@ -27,7 +27,7 @@ class PipelineSettings(Settings):
         True, description="Correct the depth's scale from the floor, if the camera's pose is known."
     )
     max_depth_error: float = Field(
-        0.18, gt=0, description="Clouds and rgbd/ leave out depth whose expected error is a larger share than this."
+        0.4, gt=0, description="Clouds and rgbd/ leave out depth whose expected error is a larger share than this."
     )
     obstacle_min_height: float = Field(0.1, gt=0, description="Lower things are driven over, in metres.")
     obstacle_max_height: float = Field(1.5, gt=0, description="The robot's height, in metres.")

@@ -93,3 +93,18 @@ def test_a_blind_camera_clears_nothing(robot):
 def test_without_a_pose_there_is_no_scan(robot):
     with pytest.raises(PsdError, match="pose above the floor"):
         _ = robot.look().scan
+
+
+def test_a_thin_leg_blocks_its_beam(robot):
+    robot.scene.boxes = [[(1.5, -0.012, 0), (1.52, 0.012, 0.7)]]
+    assert at(robot.look(Scene.pose(height=0.3, pitch=0), floor=True).scan, 0) == pytest.approx(1.45, abs=0.05)
+
+
+def test_a_shallow_step_down_is_not_free(robot):
+    robot.scene = Scene(wall=9)
+    robot.scene.boxes = [[(-1, -3, 0), (1.8, 3, 0.15)]]
+    robot.pipeline.settings = PipelineSettings(camera_height=0.45, camera_pitch=0.2)
+    found = robot.look(
+        Scene.pose(height=0.6, pitch=0.2), fault=lambda outputs: outputs["labels"].clip(0, 2, outputs["labels"])
+    )
+    assert np.isnan(at(found.scan, 0))

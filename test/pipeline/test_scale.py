@@ -116,3 +116,44 @@ def test_too_few_ranges_change_nothing(robot, count):
 def test_a_frame_that_stands_alone_owes_nothing_to_the_last(robot):
     robot.look(scale=1.3, floor=True, after=None)
     assert robot.look(scale=1.3, after=None).scale.factor == 1
+
+
+@pytest.mark.parametrize("scale", [0.3, 5.0])
+@pytest.mark.parametrize("height", [0.06, 0.2])
+def test_a_low_camera_has_no_limit_on_the_correction(robot, height, scale):
+    found = robot.look(Scene.pose(height=height, pitch=0), scale, floor=True, after=None)
+    assert np.median(robot.error(found)) == pytest.approx(1, abs=0.035)
+
+
+def test_the_correction_fades_smoothly_as_the_floor_leaves_the_view(robot):
+    poses = (Scene.pose(height=0.5, pitch=pitch) for pitch in np.radians(np.arange(-14, -20, -0.25)))
+    factors = np.array([robot.look(pose, 1.5, floor=True, after=None).scale.factor for pose in poses])
+    assert factors[0] < 0.71
+    assert factors[-1] == 1
+    assert np.abs(np.diff(factors)).max() < 0.12
+
+
+def test_an_obstacles_foot_gives_its_range(robot):
+    robot.scene.boxes = [[(2, -0.3, 0), (2.3, 0.3, 0.5)]]
+
+    def flatten(outputs):
+        """As a network does when it is unsure: far things come nearer, and near ones go farther."""
+        outputs["depth"] **= 0.85
+
+    found = robot.look(Scene.pose(height=0.25, pitch=0.1), fault=flatten, floor=True, after=None)
+    box = robot.true_labels == 3
+    with_one_scale = np.median(found.scale.factor * robot.true_depth[box] ** -0.15)
+    assert abs(np.median(robot.error(found)[box]) - 1) < 0.6 * abs(with_one_scale - 1)
+
+
+@pytest.mark.parametrize(("scale", "source", "left"), [(1.4, "worktop", 1.05), (0.7, "network", 0.7)])
+def test_a_counter_may_bring_things_nearer_but_not_put_them_farther(robot, scale, source, left):
+    robot.pipeline.spec = robot.pipeline.spec.model_copy(update={"classes": ("wall", "floor", "counter")})
+    robot.scene.boxes = [[(0.1, -2.9, 0), (5, 2.9, 0.9)]]
+
+    def doubt(outputs):
+        outputs["depth_error"][:] = 0.3
+
+    found = robot.look(Scene.pose(height=1.3, pitch=0.7), scale, doubt, floor=True, after=None)
+    assert found.scale.source == source
+    assert np.median(robot.error(found)) == pytest.approx(left, abs=0.1)

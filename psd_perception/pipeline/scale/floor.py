@@ -19,7 +19,8 @@ from psd_perception.pipeline.scale.anchors import AGREEMENT, ERROR_LEFT, Anchor,
 # The usual heights of worktops in metres, and the share of each class's surfaces that have them.
 WORKTOPS = {"table": {0.74: 0.6, 0.45: 0.25}, "desk": {0.74: 0.8}, "counter": {0.9: 0.7, 0.74: 0.1}}
 ANY_FURNITURE = {0.45: 0.3, 0.6: 0.1, 0.74: 0.45, 0.9: 0.15}
-WORKTOP_SPREAD_M = 0.035
+UNUSUAL_HEIGHT = 0.04  # the odds that it has another height, and is just where the network puts it
+AMPLE_WORKTOP_SHARE = 0.12  # of the image. A smaller one is often something else
 MISLABELLED = 0.03  # the odds that a wide surface labelled floor is furniture, and how much likelier it is...
 OVERLOOKING = 20  # ...if much lies below it
 PITCH_ERROR = math.radians(0.7)  # of a mounting, or of a robot that rocks
@@ -29,7 +30,7 @@ ERROR_LEFT_AT_FOOT, ERROR_LEFT_ON_FLOOR = 0.5, 0.15  # shares of the expected er
 SHARED_ERROR = 1.5  # times the floor's median expected error: up to this much may be the scale's
 LOWER_FLOOR = 0.2  # in log depth
 LEAST_SCALE_ERROR = 0.15  # however sure the network is
-AMPLE_SHARE, SCANT_SHARE = 0.05, 0.002  # of the image: a surface that has its full say, and one as good as a guess
+AMPLE_SHARE, SCANT_SHARE = 0.05, 0.005  # of the image: a surface that has its full say, and one as good as a guess
 LEAST_UPNESS = 0.85
 LEVEL_STEP = 0.02  # of the histogram of log drops
 PLAN_CELL, PLAN_SIDE = 0.1, 91
@@ -62,9 +63,9 @@ class _Level:
         drops = {camera_height - height: share for height, share in heights.items()}
         return {drop: share * self.prior(self.correction(drop)) for drop, share in drops.items() if drop > 0.03}
 
-    def gain(self, other_error: float = 0.0) -> float:
+    def gain(self) -> float:
         """The share of its correction that is made, when it is weighed against the network's own guess."""
-        return 1 / (1 + (SCANT_SHARE / self.share) ** 2 + (other_error / self.scale_error) ** 2)
+        return 1 / (1 + (SCANT_SHARE / self.share) ** 2)
 
 
 class LevelSurfaces:
@@ -101,18 +102,19 @@ class LevelSurfaces:
         return None
 
     def worktop_anchor(self) -> Anchor | None:
-        """From the largest table, desk or counter, if one of its usual heights fits better than any other."""
+        """From the largest table, desk or counter: the mean of what each of its usual heights says, by their odds."""
         seen = [(level, name) for name in WORKTOPS for level in self._levels(self._inner(self._labelled(name)))]
         if not seen:
             return None
         level, name = max(seen, key=lambda each: each[0].share)
         odds = level.as_furniture(WORKTOPS[name], self._floor.camera_height)
-        drop = max(odds, key=odds.__getitem__, default=None)
-        if drop is None or 2 * odds[drop] < sum(odds.values()) + 0.1 * (1 - sum(WORKTOPS[name].values())):
+        weight = min(1.0, level.share / AMPLE_WORKTOP_SHARE) ** 2
+        total = sum(each * level.correction(drop) for drop, each in odds.items())
+        log_scale = weight * total / (sum(odds.values()) + UNUSUAL_HEIGHT)
+        # It is only a guess, so it may bring things nearer, and never put them farther away.
+        if log_scale > -LEVEL_STEP:
             return None
-        gain = level.gain(math.hypot(WORKTOP_SPREAD_M / drop, SHAPE_ERROR))
-        weight = gain * min(1.0, level.share / AMPLE_SHARE) / 2
-        return Anchor(gain * level.correction(drop), np.zeros_like(self._log_drops), "worktop", weight)
+        return Anchor(log_scale, np.zeros_like(self._log_drops), "worktop", weight / 2)
 
     def _labelled(self, name: str) -> np.ndarray:
         return self._estimate.labels == (self._classes.index(name) + 1 if name in self._classes else 0)

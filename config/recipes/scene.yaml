@@ -1,4 +1,4 @@
-# The shipped scene model. See docs/scene.md.
+# A scene model from scratch. See docs/scene.md.
 model: standard
 scene:
   kinds:  # each size is depth, width and height

@@ -1,22 +1,19 @@
-# The shipped model `standard`.
-extends: teacher.yaml
+# The shipped model `standard`: its first stage takes over what `fast` learned of a robot's views, and goes on.
+extends: fast.yaml
+start: runs/standard_nyuv2/model.safetensors
+task_vector:
+  before: runs/fast_nyuv2/model.safetensors
+  after: runs/fast/model.safetensors
 network:
-  encoder: vit_small_patch14_dinov2.lvd142m
-  encoder_depth: 12
-  widths: [128, 64, 32]
   input_shapes: [[336, 448], [288, 512], [448, 336]]
+  canonical_focal: 364
   focal_range: [228, 500]
-augmentation:
-  other_shapes_share: 0.25
-teaching:
-  model: runs/teacher/model.safetensors
+  long_lens_bias: 0.12
+  edge_blur: 7
 schedule:
-  steps: 12000
-  minutes: 8
-  batch_size: 32
-  learning_rate: 0.0015
-  encoder_learning_rate: 0.00008
-  encoder_warm_up: 0.04
-  layer_decay: 0.88
-  frozen_layers: 0
-  seed: 1
+  minutes: 24
+  batch_size: 4
+  rendered_share: 0.5
+  learning_rate: 0.00015
+  encoder_learning_rate: 0.000015
+  seed: 4

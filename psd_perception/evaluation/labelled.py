@@ -40,7 +40,7 @@ def evaluate_labelled(pipeline: Pipeline, samples: Iterable[tuple[str, Sample]])
                 means.add({f"posed_{key}": figures[key] for key in POSED_FIGURES if key in figures})
                 score_scan(posed, truth.depth, means, truth.measured)
                 gaps.add({"raw": errors["abs_rel"], "floor": figures["abs_rel"]})
-                gaps.add(_other_scales(pipeline, found, truth, errors["scale"]))
+                gaps.add(_other_scales(pipeline, found, truth))
     if not frames:
         raise PsdError("no frame can give this view; a low one needs frames with a camera height")
     summary, result.class_iou = confusion.figures()
@@ -62,9 +62,12 @@ def _refined(
     return pipeline.refine(replace(found, frame=replace(found.frame, floor=floor, ranges=ranges)))
 
 
-def _other_scales(pipeline: Pipeline, found: Perception, truth: Sample, scale: float) -> Figures:
+def _other_scales(pipeline: Pipeline, found: Perception, truth: Sample) -> Figures:
     """abs_rel with the frame's best scale, and with the one that a row of true ranges gives."""
     row = truth.camera.points(truth.depth)[truth.camera.height // 2, 1::SCAN_STRIDE]
+    # Of the pixels that are known: most of a very wide lens's are not.
+    ratios = (found.depth / truth.depth)[::SCAN_STRIDE, ::SCAN_STRIDE]
+    scale = np.median(ratios[ratios > 0]) if (ratios > 0).any() else 1.0
     versions = {"best": found.depth / scale, "scan": _refined(pipeline, found, ranges=row).depth}
     return {name: depth_errors(depth, truth.depth)["abs_rel"] for name, depth in versions.items()}
 

@@ -16,7 +16,7 @@ RECIPES = ROOT / "config/recipes"
 def test_a_recipe_saved_on_windows_is_the_same_recipe(path, tmp_path):
     for file in RECIPES.iterdir():
         (tmp_path / file.name).write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
-    load = (lambda file: scene_recipe(recipe_values(file), file)) if path.stem == "scene" else load_recipe
+    load = (lambda file: scene_recipe(recipe_values(file), file)) if path.stem.startswith("scene") else load_recipe
     assert load(str(tmp_path / path.name)) == load(str(path))
 
 

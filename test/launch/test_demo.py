@@ -25,15 +25,12 @@ def run_script(*command):
     return done.stdout
 
 
-def test_the_demo_measures_and_saves(tiny_model, tmp_path):
-    arguments = ["namespace:=demo", f"model:={tiny_model}", "max_depth_error:=1000", "rate:=5"]
-    # Long enough for one of the diagnostics, which give the memory.
-    output = run_script("demo_subscriber.py", "--out", tmp_path, "--seconds", "1.5", *arguments)
+def test_the_demo_measures_and_saves(standard, tmp_path):
+    output = run_script("demo_subscriber.py", "--out", tmp_path, "--seconds", "3", "namespace:=demo")
     assert re.search(r"rate +[\d.]+ Hz\n +latency +\d+ ms", output)
     assert re.search(r"lost +\d+ frames.*\n +memory +\d+ MB", output)
     assert cv2.imread(str(tmp_path / "overlay.png")).shape == (864, 1280, 3)
-    points = int(re.search(rb"element vertex (\d+)", (tmp_path / "points.ply").read_bytes())[1])
-    assert 0.5 < points / (250 * 371) < 1  # every second pixel, without the edges
+    assert 60000 < int(re.search(rb"element vertex (\d+)", (tmp_path / "points.ply").read_bytes())[1]) < 92750
 
 
 def test_the_nodes_benchmark_goes_on_after_it_has_stopped_the_node_for_the_peer(tiny_model, tmp_path):

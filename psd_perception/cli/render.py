@@ -17,6 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--split", choices=["train", "test"], default="train", help="test rooms have other furniture (%(default)s)"
     )
+    parser.add_argument(
+        "--drop-share", type=float, metavar="SHARE", help="of the larger rooms, those with steps going down (0.16)"
+    )
     parser.add_argument("--get-assets", action="store_true", help="first download the furniture (120 MB), with apt-get")
     parser.add_argument("--assets", type=Path, metavar="DIR", help="the furniture's folder (one in the cache)")
     robot = parser.add_argument_group("your robot's camera; what is left out varies from frame to frame")
@@ -34,6 +37,8 @@ def _check(options: argparse.Namespace) -> None:
         raise PsdError("give --out to render, or --get-assets")
     if options.seed < 0:
         raise PsdError("--seed must not be negative")
+    if options.drop_share is not None and not 0 <= options.drop_share <= 1:
+        raise PsdError("--drop-share must be from 0 to 1")
     if options.camera_height is not None and not LOWEST_CAMERA_M <= options.camera_height <= HIGHEST_CAMERA_M:
         raise PsdError(f"--camera-height must be from {LOWEST_CAMERA_M} to {HIGHEST_CAMERA_M} m")
     if options.camera_pitch is not None and not abs(options.camera_pitch) <= 1.5708:
@@ -60,9 +65,10 @@ def run(options: argparse.Namespace) -> int:
     if options.out:
         assets, mounting = Assets(folder, options.split), Mounting(camera, options.camera_height, options.camera_pitch)
 
+        from psd_perception.simulation.building import DROP_SHARE
         from psd_perception.simulation.rendering import render_data_set
 
-        print(
-            f"{options.out} has {render_data_set(options.out, options.frames, assets, options.seed, mounting)} frames"
-        )
+        drop_share = DROP_SHARE if options.drop_share is None else options.drop_share
+        frames = render_data_set(options.out, options.frames, assets, options.seed, mounting, drop_share)
+        print(f"{options.out} has {frames} frames")
     return 0

@@ -21,7 +21,7 @@ ROOM_SIDES = {"bathroom": (1.8, 3), "hall": (6, 14), "store room": (3, 9), "lab"
 USUAL_SIDES = (2.8, 6.0)
 HALF_WALL = 0.06  # each room builds its own half of a wall
 DEEPEST = -3.0
-PIT_SHARE = 0.16
+DROP_SHARE = 0.16  # of the rooms that are large enough
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Opening:
     top: float
 
 
-def build(shop: Workshop) -> list[Room]:
+def build(shop: Workshop, drop_share: float = DROP_SHARE) -> list[Room]:
     rng = shop.rng
     kinds, heights, _ = PLACES[str(rng.choice(list(PLACES), p=[share for *_, share in PLACES.values()]))]
     height, left, rooms = rng.uniform(*heights), 0.0, []
@@ -47,7 +47,7 @@ def build(shop: Workshop) -> list[Room]:
         doors = doors[::2] + [(room, 1, corridor, 3, room.high[0] - room.low[0]) for room in rooms]
         rooms.append(corridor)
     for room in rooms:
-        if room.kind != "corridor" and room.high[1] > 3.4 and rng.random() < PIT_SHARE:
+        if room.kind != "corridor" and room.high[1] > 3.4 and rng.random() < drop_share:
             room.pit = _pit(room, rng)
             room.taken.append(np.array([room.pit[0] - [0, 0.7, 0], [*room.pit[1, :2], height]]))
 

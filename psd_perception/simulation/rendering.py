@@ -17,7 +17,7 @@ from psd_perception.datasets.renders import FORMAT_VERSION, MANIFEST, NYU40, enc
 from psd_perception.errors import PsdError
 from psd_perception.files import write_atomically
 from psd_perception.simulation.assets import Assets
-from psd_perception.simulation.building import build
+from psd_perception.simulation.building import DROP_SHARE, build
 from psd_perception.simulation.furnishing import Furnisher
 from psd_perception.simulation.joinery import Workshop
 from psd_perception.simulation.model import join
@@ -33,10 +33,12 @@ ATTEMPTS = 300
 OTHER_ROOMS_LIGHT = 0.1  # the odds of being sampled, against the lights of the camera's own room
 
 
-def render_data_set(folder: Path, frames: int, assets: Assets, seed: int, mounting: Mounting) -> int:
+def render_data_set(
+    folder: Path, frames: int, assets: Assets, seed: int, mounting: Mounting, drop_share: float = DROP_SHARE
+) -> int:
     """Adds whole places until the folder has at least that many frames. Returns how many it has."""
     settings = {"format_version": FORMAT_VERSION, "split": assets.split, "seed": seed, "mounting": asdict(mounting)}
-    _claim(folder, json.dumps(settings, indent=1))
+    _claim(folder, json.dumps(settings | {"drop_share": drop_share}, indent=1))
     palette, each = Palette(assets, seed), FRAMES_PER_PLACE[assets.split]
     done = {int(path.stem) for path in place_files(folder)}
     missing = [number for number in range(-(-frames // each)) if number not in done]
@@ -44,7 +46,7 @@ def render_data_set(folder: Path, frames: int, assets: Assets, seed: int, mounti
     with tqdm(initial=each * len(done), total=total, unit="frame", mininterval=2) as progress:
         for number in missing:
             rng = np.random.default_rng([seed, assets.split == "test", number])
-            place = FurnishedPlace(Workshop(assets, palette, rng))
+            place = FurnishedPlace(Workshop(assets, palette, rng), drop_share)
             described: dict[str, Any] = place.describe(folder) | {"frames": {}}
             for index in range(each):
                 name = f"{number:05d}-{index:02d}"
@@ -65,8 +67,8 @@ def _claim(folder: Path, manifest: str) -> None:
 
 
 class FurnishedPlace:
-    def __init__(self, shop: Workshop) -> None:
-        self.rooms = build(shop)
+    def __init__(self, shop: Workshop, drop_share: float = DROP_SHARE) -> None:
+        self.rooms = build(shop, drop_share)
         for room in self.rooms:
             Furnisher(room, shop).furnish()
         items = [item for room in self.rooms for item in room.items]

@@ -24,9 +24,8 @@ install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME}
   PATTERN "*.pyc" EXCLUDE
   PATTERN "__pycache__" EXCLUDE
 )
-install(PROGRAMS bin/launch_helper bin/perception_node bin/replay_node bin/source_node examples/nearest_object.py
-  DESTINATION lib/${PROJECT_NAME}
-)
+file(GLOB executables bin/launch_helper bin/*_node examples/*.py)
+install(PROGRAMS ${executables} DESTINATION lib/${PROJECT_NAME})
 install(PROGRAMS bin/psd DESTINATION bin)
 
 if(BUILD_TESTING)

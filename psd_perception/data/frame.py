@@ -20,6 +20,7 @@ class Frame:
     name: str = ""
     floor: Floor | None = None  # gives the scale, obstacles and the scan, and tells which way up the image is
     ranges: np.ndarray | None = None  # N x 3 measured points, in the optical frame
+    odometry: np.ndarray | None = None  # 4 x 4 odom_from_camera: the optical frame's pose, from wheels or a VIO
 
     def __post_init__(self) -> None:
         check_type(self.image, np.ndarray, "a Frame's image is a NumPy array, such as read_image returns")

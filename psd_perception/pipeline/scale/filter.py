@@ -21,6 +21,7 @@ VIEW_ERROR = 0.15
 class Scale:
     factor: float = 1.0
     source: str = "network"  # or "floor", "worktop" or "ranges"; "held" while the last of those is out of view
+    conflicts: tuple[str, ...] = ()  # a sentence for each thing that the robot knows and the rest contradicts
 
 
 class ScaleFilter:

@@ -60,14 +60,14 @@ class NetworkTrainer(Trainer):
             norm.train(done < schedule.freeze_statistics_at)
         torch.manual_seed(hash((schedule.seed, step, accelerator.process_index)))
         if teacher:
-            batch = mix_images(batch, teacher.teaching.mixed_share)
+            batch, real = mix_images(batch, teacher.teaching.mixed_share), ~batch["exact"]
             # First, so that a GPU is busy with it while the student's many small steps are queued.
             with accelerator.autocast():
-                answer = teacher.answer(batch["image"])
+                answer = teacher.answer(batch["image"][real]) if real.any() else None
         scales, guessed_features = self._prepared_model(batch["image"])
         losses = task_losses(scales, batch, self.recipe, self._class_weights)
         if teacher:
-            losses |= teacher.losses(scales[-1], guessed_features, answer)
+            losses |= teacher.losses(scales[-1], guessed_features, answer, real)
         if self._keeper:
             with accelerator.autocast():
                 before = self._keeper.to(accelerator.device)(batch["image"])

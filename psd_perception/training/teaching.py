@@ -1,7 +1,8 @@
 """Learning from a larger model: its predictions and its features, on the very images that the student sees.
 
 A few hundred frames are soon known by heart, by the teacher too. So some images are mixed with each other, which
-gives scenes that neither has met, and there the teacher's answer is the only truth.
+gives scenes that neither has met, and there the teacher's answer is the only truth. Rendered frames take no part:
+their truth is exact, and they are not few.
 """
 
 import math
@@ -22,8 +23,9 @@ BLENDED_SHARE = 0.35  # of the mixed images; the rest get a piece of the other o
 
 
 def mix_images(batch: Batch, share: float) -> Batch:
-    """Mixes each of the last images with the one before it, and takes away their truth."""
-    images = batch["image"]
+    """Mixes each of the last real images with the one before it, and takes away their truth."""
+    real = (~batch["exact"]).nonzero()[:, 0]
+    images = batch["image"][real]
     count, (height, width), device = round(share * len(images)), images.shape[1:3], images.device
 
     def span(length: int, least: float, most: float) -> Tensor:
@@ -36,8 +38,9 @@ def mix_images(batch: Batch, share: float) -> Batch:
     weight = torch.where(blended < BLENDED_SHARE, opacity / 2, pasted)[..., None]
     mixed = {name: values.clone() for name, values in batch.items()}
     last = slice(len(images) - count, None)
-    mixed["image"][last] = torch.lerp(images[last].float(), images.roll(1, 0)[last].float(), weight).round()
-    mixed["labels"][last], mixed["depth"][last], mixed["normals"][last] = 0, math.nan, math.nan
+    rows = real[last]
+    mixed["image"][rows] = torch.lerp(images[last].float(), images.roll(1, 0)[last].float(), weight).round().byte()
+    mixed["labels"][rows], mixed["depth"][rows], mixed["normals"][rows] = 0, math.nan, math.nan
     return mixed
 
 
@@ -62,21 +65,31 @@ class Teacher:
         # A transformer has a few channels that dwarf the rest.
         return prediction, F.batch_norm(pyramid[0].float(), None, None, training=True)
 
-    def losses(self, learned: Prediction, guessed: Tensor, answer: tuple[Prediction, Tensor]) -> dict[str, Tensor]:
-        (taught, features), settings = answer, self._losses
+    def losses(
+        self, learned: Prediction, guessed: Tensor, answer: tuple[Prediction, Tensor] | None, real: Tensor
+    ) -> dict[str, Tensor]:
+        """`answer` is for the `real` frames, and None without any.
 
-        def loss(task: str, predicted: Tensor, target: Tensor) -> Tensor:
+        Every loss is computed even then, because the processes of a run sum them together.
+        """
+        taught, features = answer or ({task: each[real] for task, each in learned.items()}, guessed[real])
+        settings, count = self._losses, real.sum().clamp(min=1)
+
+        def loss(task: str, predicted: Tensor, answered: Tensor) -> Tensor:
             if task == "labels":
-                return label_divergence(predicted, target).mean()
+                return label_divergence(predicted[real], answered).sum() / count
+            target = answered.new_full((len(real), *answered.shape[1:]), math.nan)
+            target[real] = answered.detach()
             if task == "depth":
-                return depth_loss(predicted, target, settings)
+                return depth_loss(predicted, target[:, :1], settings)
             return normal_loss(predicted, target, settings.normals)
 
         weight = self.teaching.predictions
+        feature_loss = F.smooth_l1_loss(guessed[real].float(), features.float(), reduction="mean" if answer else "sum")
         return {
             f"taught_{task}": weight * settings.weights.get(task, 1.0) * loss(task, learned[task], taught[task])
             for task in learned
-        } | {"taught_features": self.teaching.features * F.smooth_l1_loss(guessed.float(), features)}
+        } | {"taught_features": self.teaching.features * feature_loss}
 
 
 class Student(nn.Module):

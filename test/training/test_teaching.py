@@ -2,10 +2,14 @@ import math
 
 import pytest
 import torch
+from accelerate import Accelerator
 
 from psd_perception.datasets.nyuv2 import Nyuv2Folder
 from psd_perception.errors import PsdError
+from psd_perception.runtime.checkpoint import Checkpoint
+from psd_perception.runtime.graph import load_network
 from psd_perception.training.batches import Batches
+from psd_perception.training.network_trainer import NetworkTrainer
 from psd_perception.training.recipe import Recipe, Teaching
 from psd_perception.training.teaching import Teacher, mix_images
 from support import TINY_NETWORK, write_nyuv2
@@ -37,3 +41,32 @@ def test_a_teacher_answers_for_the_students_canonical_camera(tiny_model):
 def test_a_teacher_with_other_classes_is_refused(tiny_model):
     with pytest.raises(PsdError, match=r"differ in network\.classes"):
         teacher_for(tiny_model, classes=["floor", "wall", "box"])
+
+
+@pytest.mark.parametrize("exact", [[True, False, True, False], [True] * 4])
+def test_rendered_frames_are_neither_mixed_nor_taught(tiny_model, tmp_path, exact):
+    recipe = Recipe(network=TINY_NETWORK, teaching={"model": str(tiny_model), "mixed_share": 1})
+    frames, network = [Nyuv2Folder(write_nyuv2(tmp_path), "train")], load_network(Checkpoint.open(tiny_model))
+    batch = Batches(frames, recipe)[0] | {"exact": torch.tensor(exact)}
+    mixed = mix_images(batch, 1)
+    for name in batch:
+        torch.testing.assert_close(mixed[name][exact], batch[name][exact], equal_nan=True)
+    assert mixed["depth"][~batch["exact"]].isnan().all()
+
+    trainer, shown = (
+        NetworkTrainer(recipe, network.requires_grad_(), frames, Accelerator(mixed_precision="no", cpu=True), 0),
+        [],
+    )
+    answer = trainer._teacher.answer
+    trainer._teacher.answer = lambda images: shown.extend(images) or answer(images)
+
+    def taught(images):
+        losses = trainer.forward(batch | {"image": images}, 0, 0.9).losses
+        return torch.stack([loss for name, loss in losses.items() if name.startswith("taught")])
+
+    losses = taught(batch["image"])
+    assert len(shown) == exact.count(False)
+    assert losses.any() == (not all(exact))
+    torch.testing.assert_close(taught(torch.where(batch["exact"].view(-1, 1, 1, 1), 0, batch["image"])), losses)
+    losses.sum().backward()
+    assert trainer.model.guess.weight.grad.isfinite().all()

@@ -21,7 +21,7 @@
     stabilise: true
     max_depth_error: 0.4
 
-    # Where the floor is, and true ranges: see docs/slam-and-navigation.md.
+    # Where the floor is, true ranges and odometry: see docs/slam-and-navigation.md.
     base_frame: ""
     base_height: 0.0
     camera_height: 0.0
@@ -29,6 +29,8 @@
     floor_scale: true
     range_scan_topic: ""
     range_cloud_topic: ""
+    odom_frame: ""
+    odom_topic: ""
 
     obstacle_min_height: 0.1
     obstacle_max_height: 1.5

@@ -37,6 +37,14 @@ def add_camera_options(parser: argparse.ArgumentParser, with_depth: bool = False
     camera.add_argument("--topic", default="", help="a bag's image topic, if it has several")
     camera.add_argument("--info-topic", default="", help="a bag's CameraInfo topic, if it is not beside the images")
     camera.add_argument("--frame-id", default="", help="the optical frame, if the images name another")
+    odometry = camera.add_mutually_exclusive_group()
+    odometry.add_argument(
+        "--odom-frame",
+        default="",
+        metavar="FRAME",
+        help="odometry from a bag's TF, such as odom; in a TUM folder, odom is odometry.txt and world groundtruth.txt",
+    )
+    odometry.add_argument("--odom-topic", default="", metavar="TOPIC", help="odometry from a bag's nav_msgs/Odometry")
     if with_depth:
         camera.add_argument("--depth-topic", default="", help="a bag's true depth, if it has several depth topics")
 
@@ -95,15 +103,17 @@ def open_intrinsics(location: str, options: argparse.Namespace) -> "Intrinsics":
 
 
 def open_recording(location: str, options: argparse.Namespace, sequence: bool | None) -> "Recording":
-    """From the camera's options. `sequence` None leaves it to the kind of input."""
+    """From the camera's options. `sequence` None leaves it to the kind of input, and odometry makes one."""
     from psd_perception.data.recordings.opening import open_source
     from psd_perception.data.recordings.recording import Recording
 
     source = open_source(location, options.topic, options.info_topic)
     if source.live:
         raise PsdError(f"{location} is a live camera; run it with `ros2 launch` and source:=")
-    sequence = source.is_sequence if sequence is None else sequence
-    return Recording(source, open_intrinsics(location, options), sequence, frame_id=options.frame_id)
+    odometry = {"odom_frame": options.odom_frame, "odom_topic": options.odom_topic}
+    if sequence is None:
+        sequence = source.is_sequence or any(odometry.values())
+    return Recording(source, open_intrinsics(location, options), sequence, frame_id=options.frame_id, **odometry)
 
 
 def open_robot_recording(options: argparse.Namespace, sequence: bool | None) -> "Recording":
@@ -115,4 +125,5 @@ def open_robot_recording(options: argparse.Namespace, sequence: bool | None) -> 
         base_height=settings.base_height,
         floor_plane=options.floor_plane,
         range_topic=options.range_topic,
+        camera_pitch=settings.camera_pitch,
     )

@@ -20,7 +20,6 @@ from psd_perception.network.spec import NetworkSpec
 from psd_perception.pipeline.blind_range import blind_range
 from psd_perception.pipeline.perception import Perception
 from psd_perception.pipeline.pipeline import Pipeline
-from psd_perception.pipeline.scene.levelling import TiltEstimator
 from psd_perception.pipeline.scene.reconstructor import Reconstructor
 from psd_perception.ros.camera_input import CameraInput, SerialisedMessage
 from psd_perception.ros.frame_publisher import FramePublisher, Result
@@ -34,8 +33,6 @@ from psd_perception.ros.robot_input import RobotInput
 from psd_perception.ros.scene_publisher import ScenePublisher
 from psd_perception.ros.settings import PerceptionSettings
 from psd_perception.runtime.backend import Backend
-
-TILT_GAIN = 0.4
 
 
 class PerceptionNode:
@@ -55,16 +52,15 @@ class PerceptionNode:
         self._lifecycle = Lifecycle(node, self._camera.start, self._camera.stop)
         self._backend = "starting"
         # The publishing thread alone writes these two.
-        self._latest: Perception | None = None
+        self._latest: Result | None = None
         self._scene_due_at = 0.0
 
     def start(self, backend: Backend, reconstructor: Reconstructor | None) -> None:
         self._backend = backend.describe()
         pipeline = Pipeline(backend)
-        tilt = TiltEstimator(reconstructor, TILT_GAIN) if reconstructor else None
         loops = {
             "inference": partial(self._inference_loop, pipeline),
-            "publishing": partial(self._publishing_loop, pipeline, tilt),
+            "publishing": partial(self._publishing_loop, pipeline),
         }
         if self._scenes and reconstructor:
             loops["scene"] = partial(self._scene_loop, self._scenes, reconstructor)
@@ -121,21 +117,30 @@ class PerceptionNode:
                 self._health.warn(NOT_FRESH, f"max_rate allows only one in {1 / rate:.1f} s")
             time.sleep(min(left, 0.1))
 
-    def _publishing_loop(self, pipeline: Pipeline, tilt: TiltEstimator | None) -> None:
+    def _publishing_loop(self, pipeline: Pipeline) -> None:
         """Refining is done here, so that the network can already work on the next frame."""
         while result := self._to_publish.take():
             if self._lifecycle.active:
                 with self._health.supervising("publishing"):
-                    self._publish(pipeline, tilt, result)
+                    self._publish(pipeline, result)
 
-    def _publish(self, pipeline: Pipeline, tilt: TiltEstimator | None, inferred: Result) -> None:
+    def _publish(self, pipeline: Pipeline, inferred: Result) -> None:
         scene_is_due = self._take_scene_turn()
-        levelled = tilt.with_floor(inferred.perception, measure=scene_is_due) if tilt else inferred.perception
-        refined = replace(inferred, perception=pipeline.refine(levelled))
+        refined = replace(inferred, perception=pipeline.refine(self._with_odometry(inferred)))
+        if conflicts := refined.perception.scale.conflicts:
+            self._health.warn("the robot's measurements disagree", " | ".join(conflicts))
         self._frames.publish(refined)
-        self._latest = refined.perception
+        self._latest = refined
         if scene_is_due and self._scene_is_wanted():
             self._to_reconstruct.put(refined)
+
+    def _with_odometry(self, inferred: Result) -> Perception:
+        """It is looked up this late because odometry that lags the image has come while the network ran."""
+        found, frame_id = inferred.perception, inferred.messages.frame_id
+        with self._health.warning_of("the scale is not corrected from odometry"):
+            if (pose := self._robot.odometry(frame_id, found.frame.stamp_ns, found.settings.camera_pitch)) is not None:
+                return replace(found, frame=replace(found.frame, odometry=pose))
+        return found
 
     def _take_scene_turn(self) -> bool:
         if (now := time.monotonic()) < self._scene_due_at:
@@ -174,9 +179,12 @@ class PerceptionNode:
             "received": self._camera.received,
             "dropped": self._to_infer.replaced + self._to_publish.replaced,
         }
-        if latest := self._latest:
+        if result := self._latest:
+            latest = result.perception
             facts |= {"scale": f"{latest.scale.factor:.3f}", "scale_source": latest.scale.source}
             if latest.floor and latest.camera:
                 blind = blind_range(latest.estimate, latest.floor, latest.settings.obstacle_min_height)
                 facts["blind_range_m"] = f"{blind:.2f}"
+            if assumption := self._robot.assumed_mounting(result.messages.frame_id):
+                facts["odometry"] = assumption
         return facts

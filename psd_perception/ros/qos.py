@@ -11,9 +11,9 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 OVERRIDABLE = QoSOverridingOptions.with_default_policies()
 
 
-def best_effort() -> QoSProfile:
+def best_effort(depth: int = 1) -> QoSProfile:
     # A new one each time, because rclpy writes a topic's overrides into it.
-    return QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 def output_publisher(node: Node, kind: str, topic: str) -> Publisher:

@@ -24,13 +24,15 @@ class _NotForTheExecutor(ReentrantCallbackGroup):
         return False  # nor its QoS events, through which Fast DDS would wake the executor for each message
 
 
-def receive_serialised(node: Node, kind: type, topic: str, on_message: Callable[[bytes], None]) -> Subscription:
+def receive_serialised(
+    node: Node, kind: type, topic: str, on_message: Callable[[bytes], None], depth: int = 1
+) -> Subscription:
     """Calls back with each message's bytes, until the subscription or the node is destroyed."""
     subscription = node.create_subscription(
         kind,
         topic,
         on_message,
-        best_effort(),
+        best_effort(depth),
         callback_group=_NotForTheExecutor(),
         qos_overriding_options=OVERRIDABLE,
         raw=True,

@@ -1,20 +1,35 @@
-"""The node's side of the robot: its TF, and its range sensors."""
+"""The node's side of the robot: its TF, its range sensors and its odometry."""
 
 from collections import deque
 from functools import partial
 from typing import Any
 
 import numpy as np
+from nav_msgs.msg import Odometry as OdometryMessage
 from rclpy.node import Node
+from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import LaserScan, PointCloud2
 
 from psd_perception.data.messages.encodings import stamp_ns
-from psd_perception.data.robot import floor_at, ranges_at
+from psd_perception.data.messages.odometry import OdometryTopic
+from psd_perception.data.robot import Odometry, floor_at, ranges_at
 from psd_perception.errors import PsdError, naming
 from psd_perception.geometry.floor import Floor
 from psd_perception.ros.qos import best_effort
+from psd_perception.ros.receiver import receive_serialised
 from psd_perception.ros.settings import PerceptionSettings
-from psd_perception.ros.transforms import LiveTransforms
+from psd_perception.ros.transforms import HISTORY_NS, LiveTransforms
+
+ODOMETRY_QUEUE = 20
+RESTART_NS = 10**9  # a pose this much older than the last is from a bag that loops, or a simulator that was reset
+
+
+def _on_odometry(topic: OdometryTopic, serialised: bytes) -> None:
+    message = deserialize_message(serialised, OdometryMessage)
+    measured_ns, newest_ns = stamp_ns(message), topic.poses.newest_ns
+    has_restarted = 0 < measured_ns < newest_ns - RESTART_NS
+    topic.poses.forget_before(newest_ns + 1 if has_restarted else measured_ns - HISTORY_NS)
+    topic.add(measured_ns, message)
 
 
 class RobotInput:
@@ -26,8 +41,15 @@ class RobotInput:
                 self._ranges[topic] = deque(maxlen=8 if kind is LaserScan else 1)
                 node.create_subscription(kind, topic, partial(self._on_ranges, topic), best_effort())
         # Listening to /tf costs time on a robot with many joints.
-        needs_tf = settings.base_frame or settings.scene_frame or self._ranges
+        has_odometry = settings.odom_frame or settings.odom_topic
+        needs_tf = settings.base_frame or settings.scene_frame or self._ranges or has_odometry
         self.transforms = LiveTransforms(node) if needs_tf else None
+        poses = OdometryTopic() if settings.odom_topic else None
+        self._odometry = (
+            Odometry(self.transforms, settings.odom_frame, poses) if self.transforms and has_odometry else None
+        )
+        if poses:
+            receive_serialised(node, OdometryMessage, settings.odom_topic, partial(_on_odometry, poses), ODOMETRY_QUEUE)
 
     def _on_ranges(self, topic: str, message: Any) -> None:
         self._ranges[topic].append(message)
@@ -36,6 +58,16 @@ class RobotInput:
         if not (self.transforms and self._settings.base_frame):
             return None
         return floor_at(self.transforms, frame_id, image_ns, self._settings.base_frame, self._settings.base_height)
+
+    def odometry(self, frame_id: str, image_ns: int, camera_pitch: float) -> np.ndarray | None:
+        """odom_from_camera, or None if none was asked for."""
+        if not self._odometry:
+            return None
+        with naming(self._settings.odom_topic or "odom_frame"):
+            return self._odometry.at(frame_id, image_ns, camera_pitch)
+
+    def assumed_mounting(self, frame_id: str) -> str | None:
+        return self._odometry.assumes_mounting(frame_id) if self._odometry else None
 
     def ranges(self, frame_id: str, image_ns: int) -> np.ndarray | None:
         """Measured points in the optical frame. One sensor that gives some is enough."""

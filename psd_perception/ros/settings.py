@@ -64,6 +64,8 @@ class PerceptionSettings(PipelineSettings, CameraSettings):
     )
     range_scan_topic: str = Field("", description="A LaserScan of true ranges, to correct the depth's scale from.")
     range_cloud_topic: str = Field("", description="A PointCloud2 of true points, such as landmarks, for the same.")
+    odom_frame: str = Field("", description="The odometry's TF frame, such as odom, to correct the scale by driving.")
+    odom_topic: str = Field("", description="A topic of nav_msgs/Odometry, for the same, in place of odom_frame.")
     scene: bool = Field(False, description="Also publish the room and its furniture in 3D.")
     scene_model: str = Field("", description="A scene model's file. Empty: the shipped one, which is for standard.")
     scene_rate: float = Field(1.0, gt=0, description="The most scenes to publish in a second.")
@@ -75,6 +77,12 @@ class PerceptionSettings(PipelineSettings, CameraSettings):
     def _check_more_cameras(cls, text: str) -> str:
         _named_topics(text)
         return text
+
+    @model_validator(mode="after")
+    def _check_odometry(self) -> "PerceptionSettings":
+        if self.odom_frame and self.odom_topic:
+            raise ValueError("give odom_frame or odom_topic, not both")
+        return self
 
     def other_cameras(self) -> dict[str, "PerceptionSettings"]:
         """They share every setting but those that describe the first camera, which would give them a wrong scale."""

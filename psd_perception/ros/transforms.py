@@ -2,7 +2,8 @@
 
 import re
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
 from rclpy.clock import JumpThreshold
@@ -11,8 +12,7 @@ from rclpy.node import Node
 from rclpy.time import Time
 from tf2_ros import Buffer, ExtrapolationException, TransformException, TransformListener
 
-from psd_perception.data.robot import NotKnownThenError
-from psd_perception.errors import PsdError
+from psd_perception.data.robot import NotConnectedError, NotKnownThenError
 from psd_perception.geometry import rigid
 
 PATIENCE_SECONDS = 0.2  # a moving joint's transform may come after the image, and only ten times a second
@@ -32,35 +32,47 @@ class LiveTransforms:
         self._jump = node.get_clock().create_jump_callback(backwards, post_callback=lambda _: self._buffer.clear())
 
     def transform(self, target: str, source: str, stamp_ns: int) -> np.ndarray:
-        try:
-            self._catch_up(target, source, stamp_ns)
+        self._catch_up(target, source, stamp_ns)
+        with self._explaining(target, source):
             link = self._buffer.lookup_transform_core(target, source, Time(nanoseconds=stamp_ns))
-        except TransformException as error:
-            kind = NotKnownThenError if isinstance(error, ExtrapolationException) else PsdError
-            raise kind(f"no TF from '{source}' to '{target}': {error}") from error
         return rigid.from_pose(rigid.pose_of(link.transform))
 
+    def newest_ns(self, target: str, source: str) -> int:
+        if target == source:
+            return 0  # tf2 would refuse a frame that it has not heard of
+        with self._explaining(target, source):
+            return int(self._buffer.get_latest_common_time(target, source).nanoseconds)
+
     def chain(self, frame: str) -> list[str]:
-        # tf2 has no other public way to ask for a parent.
-        parents = dict(re.findall(r"Frame (\S+) exists with parent (\S+)\.", self._buffer.all_frames_as_string()))
-        chain = [frame]
+        parents, chain = self._parents(), [frame]
         while (parent := parents.pop(chain[-1], "NO_PARENT")) != "NO_PARENT":
             chain.append(parent)
         return chain
 
     def moves(self, frame: str) -> bool:
-        with suppress(TransformException):
-            return self._newest_ns(self.chain(frame)[-1], frame) != 0
+        with suppress(NotConnectedError, NotKnownThenError):
+            return self.newest_ns(self.chain(frame)[-1], frame) != 0
         return False
 
-    def _newest_ns(self, target: str, source: str) -> int:
-        """0 if they are joined by static transforms alone."""
-        return int(self._buffer.get_latest_common_time(target, source).nanoseconds)
+    def _parents(self) -> dict[str, str]:
+        # tf2 has no other public way to ask for a parent.
+        return dict(re.findall(r"Frame (\S+) exists with parent (\S+)\.", self._buffer.all_frames_as_string()))
+
+    @contextmanager
+    def _explaining(self, target: str, source: str) -> Iterator[None]:
+        try:
+            yield
+        except ExtrapolationException as error:
+            raise NotKnownThenError(f"no TF from '{source}' to '{target}': {error}") from error
+        except TransformException as error:
+            frames = sorted({frame for link in self._parents().items() for frame in link} - {"NO_PARENT"})
+            known = ", ".join(frames) or "none"
+            raise NotConnectedError(f"no TF from '{source}' to '{target}' (TF's frames: {known})") from error
 
     def _catch_up(self, target: str, source: str, stamp_ns: int) -> None:
         """Waits for transforms that are late. Ones that have stopped are waited for once, and not for every frame."""
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while 0 < (newest_ns := self._newest_ns(target, source)) < stamp_ns:
+        while 0 < (newest_ns := self.newest_ns(target, source)) < stamp_ns:
             if newest_ns == self._given_up_at.get((target, source)) or time.monotonic() > deadline:
                 self._given_up_at[target, source] = newest_ns
                 return

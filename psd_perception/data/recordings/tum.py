@@ -15,7 +15,8 @@ from psd_perception.data.recordings.transforms import TransformTree
 from psd_perception.errors import PsdError
 
 Entry = TypeVar("Entry")
-WORLD_FRAME = "world"
+WORLD_FRAME = "world"  # of groundtruth.txt
+ODOM_FRAME = "odom"  # of odometry.txt
 UNITS_PER_METRE = 5000
 
 
@@ -31,6 +32,10 @@ def _read_list(path: Path, parse: Callable[[str], Entry], expected: str) -> list
     return sorted(entries, key=lambda entry: entry[0])
 
 
+def _parse_pose(text: str) -> list[float]:
+    return np.array(text.split(), float).reshape(7).tolist()
+
+
 def _read_depth(path: Path) -> np.ndarray:
     return to_metres(read_map(path), UNITS_PER_METRE)
 
@@ -44,9 +49,11 @@ class TumSource(FolderSource):
         return _read_list(self._folder / name, self._folder.joinpath, "a file name")
 
     def transforms(self) -> TransformTree:
-        tree, path = TransformTree(), self._folder / "groundtruth.txt"
-        for stamp_ns, pose in _read_list(path, lambda text: np.array(text.split(), float).reshape(7), "seven numbers"):
-            tree.add(WORLD_FRAME, DEFAULT_FRAME, pose.tolist(), stamp_ns)
+        tree = TransformTree()
+        for stamp_ns, pose in _read_list(self._folder / "groundtruth.txt", _parse_pose, "seven numbers"):
+            tree.add(WORLD_FRAME, DEFAULT_FRAME, pose, stamp_ns)
+        for stamp_ns, pose in _read_list(self._folder / "odometry.txt", _parse_pose, "seven numbers"):
+            tree.add_reversed(ODOM_FRAME, DEFAULT_FRAME, pose, stamp_ns)
         return tree
 
     def measured_depths(self, topic: str = "") -> Iterator[tuple[int, MeasuredDepth]]:

@@ -32,9 +32,10 @@ class Opening:
     top: float
 
 
-def build(shop: Workshop, drop_share: float = DROP_SHARE) -> list[Room]:
+def build(shop: Workshop, drop_share: float = DROP_SHARE, place: str = "") -> list[Room]:
+    """`place` is one of PLACES, and is drawn if it is not given."""
     rng = shop.rng
-    kinds, heights, _ = PLACES[str(rng.choice(list(PLACES), p=[share for *_, share in PLACES.values()]))]
+    kinds, heights, _ = PLACES[place or str(rng.choice(list(PLACES), p=[share for *_, share in PLACES.values()]))]
     height, left, rooms = rng.uniform(*heights), 0.0, []
     for kind in rng.choice(kinds, min(len(kinds), 4), replace=False):
         width, depth = rng.uniform(*ROOM_SIDES.get(kind, USUAL_SIDES), 2)

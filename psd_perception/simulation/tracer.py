@@ -35,6 +35,24 @@ class Traced:
 
 
 @dataclass(frozen=True)
+class Lighting:
+    slots: np.ndarray  # to draw from evenly: each light stands as often as it matters, with its power shared out
+    power: float  # of the lights that matter, which sets the ambient light
+
+    @classmethod
+    def of(cls, lights: list[Light], odds: np.ndarray, steady: bool = False) -> "Lighting":
+        """`odds` says how much each light matters here. `steady` is for video, which flickers if a far light adds all
+        of its power in the frames in which it gets a slot."""
+        shares = odds / odds.sum()
+        chosen = np.searchsorted(np.cumsum(odds) / odds.sum(), (np.arange(LIGHT_SLOTS) + 0.5) / LIGHT_SLOTS)
+        slots = np.array([[light.centre, light.size, light.power, light.direction] for light in lights], float)
+        expected_power = slots[:, 2].mean(1) @ np.minimum(shares * LIGHT_SLOTS, 1)
+        slots = slots[chosen]
+        slots[:, 2] *= LIGHT_SLOTS / np.bincount(chosen)[chosen, None]
+        return cls(slots, expected_power if steady else slots[:, 2].mean())
+
+
+@dataclass(frozen=True)
 class _Hit:
     valid: Any
     distance: Any
@@ -57,10 +75,9 @@ class Tracer:
         """The depth along rays (..., 2), which are x/z and y/z of a camera at that pose. Inf for a miss."""
         return as_numpy(self._trace(*self._camera_rays(rays, pose)).distance).reshape(rays.shape[:-1])
 
-    def render(self, rays: np.ndarray, pose: np.ndarray, lights: list[Light], odds: np.ndarray, seed: int) -> Traced:
-        """`odds` says how much each light matters here. Only the noise depends on that."""
+    def render(self, rays: np.ndarray, pose: np.ndarray, lighting: Lighting, seed: int, paths: int = PATHS) -> Traced:
         shape, coarse_rays = rays.shape[:2], rays[LIGHT_STRIDE // 2 :: LIGHT_STRIDE, LIGHT_STRIDE // 2 :: LIGHT_STRIDE]
-        coarse, irradiance, reflected = self._gather_light(coarse_rays, pose, _light_slots(lights, odds), seed)
+        coarse, irradiance, reflected = self._gather_light(coarse_rays, pose, lighting, seed, paths)
         origin, direction = self._camera_rays(rays, pose)
         hit, view = self._trace(origin, direction), dr.normalize(direction)
         cosine = dr.abs(dr.dot(view, hit.normal))
@@ -93,16 +110,18 @@ class Tracer:
             valid, dr.select(valid, distance, math.inf), origin + direction * distance, normal, face, found.prim_uv
         )
 
-    def _gather_light(self, rays: np.ndarray, pose: np.ndarray, slots: np.ndarray, seed: int) -> tuple[_Hit, Any, Any]:
+    def _gather_light(
+        self, rays: np.ndarray, pose: np.ndarray, lighting: Lighting, seed: int, paths: int
+    ) -> tuple[_Hit, Any, Any]:
         """On the coarse grid: the hits, the light that falls on them, and the light that they would mirror."""
         origin, direction = self._camera_rays(rays, pose)
         coarse = self._trace(origin, direction)
         dr.eval(coarse, direction)
-        cell = dr.arange(UInt32, rays[..., 0].size * PATHS) // PATHS
+        cell = dr.arange(UInt32, rays[..., 0].size * paths) // paths
         point, normal, view = (
             dr.gather(Array3f, Array3f(each), cell) for each in (coarse.point, coarse.normal, direction)
         )
-        generator, lights = mi.PCG32(len(cell)), [table(slots[:, part]) for part in range(4)]
+        generator, lights = mi.PCG32(len(cell)), [table(lighting.slots[:, part]) for part in range(4)]
         generator.seed(
             mi.UInt64(dr.opaque(UInt32, seed)) + mi.UInt64(dr.arange(UInt32, len(cell))) * 2654435761, mi.UInt64(cell)
         )
@@ -121,7 +140,7 @@ class Tracer:
             ray.maxt = Float(0.999)
             return dr.select(self._scene.ray_test(ray, active=falling > 0), 0, power * falling)
 
-        ambient = uniform(AMBIENT * (slots[:, 2].mean() ** 0.5 + 0.1))
+        ambient = uniform(AMBIENT * (lighting.power**0.5 + 0.1))
 
         def arriving(way: Any, active: Any = True, glow: float = 0.0) -> Any:
             """From the next surface that way. What that gets from others is taken to be even, but for crevices."""
@@ -142,20 +161,12 @@ class Tracer:
         reflected = arriving(mirror, gloss > 0.15, glow=1)
         dr.eval(irradiance, reflected)
         irradiance, reflected = (
-            np.nan_to_num(as_numpy(each)).clip(0, BRIGHTEST).reshape(*rays.shape[:2], PATHS, 3).mean(2)
+            np.nan_to_num(as_numpy(each)).clip(0, BRIGHTEST).reshape(*rays.shape[:2], paths, 3).mean(2)
             for each in (irradiance, reflected)
         )
         normals = np.nan_to_num(as_numpy(coarse.normal)).reshape(irradiance.shape)
         denoised = pyoidn.denoise(irradiance, albedo=np.ones_like(normals), normal=normals, hdr=True, quality="fast")
         return coarse, table(denoised), table(cv2.GaussianBlur(reflected, (0, 0), 0.9))
-
-
-def _light_slots(lights: list[Light], odds: np.ndarray) -> np.ndarray:
-    """A list to draw from evenly, in which each light stands as often as its odds say, with its power shared out."""
-    chosen = np.searchsorted(np.cumsum(odds) / odds.sum(), (np.arange(LIGHT_SLOTS) + 0.5) / LIGHT_SLOTS)
-    slots = np.array([[lights[i].centre, lights[i].size, lights[i].power, lights[i].direction] for i in chosen], float)
-    slots[:, 2] *= LIGHT_SLOTS / np.bincount(chosen)[chosen, None]
-    return slots
 
 
 def _spread(hit: _Hit, shape: tuple[int, ...], coarse: _Hit, cells: tuple[int, ...], *images: Any) -> list[Any]:

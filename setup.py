@@ -7,11 +7,17 @@ from setuptools import find_packages, setup
 
 ROOT = Path(__file__).parent
 MANIFEST = ElementTree.parse(ROOT / "package.xml")
+EXTRAS = sorted({path.stem for path in (ROOT / "requirements").glob("*.txt")} - {"runtime"})
 
 
 def requirements(group: str) -> list[str]:
-    lines = (ROOT / "requirements" / f"{group}.txt").read_text().splitlines()
-    return [line for line in lines if not line.startswith("#")]
+    found = []
+    for line in (ROOT / "requirements" / f"{group}.txt").read_text().splitlines():
+        if line.startswith("-r "):
+            found += requirements(Path(line[3:]).stem)
+        elif line and not line.startswith("#"):
+            found.append(line)
+    return found
 
 
 setup(
@@ -31,6 +37,6 @@ setup(
         ]
     },
     install_requires=requirements("runtime"),
-    extras_require={group: requirements(group) for group in ("train", "bench", "eval", "slam", "render")},
+    extras_require={group: requirements(group) for group in EXTRAS},
     entry_points={"console_scripts": ["psd = psd_perception.cli.main:main"]},
 )

@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Checks each backend that this machine has against FP32 torch on the CPU, and times it beside its rivals.
 
-It runs from a bare checkout, with no ROS and no download. It needs torch, timm, OpenCV, Pillow, pydantic, PyYAML,
-safetensors and threadpoolctl, and transformers for the peer. The exit status is 1 if a backend disagrees or fails, or
-if none is present.
+It runs from a bare checkout, with no ROS and no download. It needs torch, timm, onnx, OpenCV, Pillow, pydantic,
+PyYAML, safetensors and threadpoolctl, and transformers for the peer. The exit status is 1 if a backend disagrees or
+fails, or if none is present.
 """
 
 import argparse

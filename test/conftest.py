@@ -40,6 +40,9 @@ if workers := os.environ.get("PYTEST_XDIST_WORKER_COUNT"):
     os.environ["OMP_NUM_THREADS"] = str(max(1, len(os.sched_getaffinity(0)) // int(workers)))
 # launch_testing's plugin stops every later logger from propagating, which would blind caplog.
 logging.setLoggerClass(logging.Logger)
+for name in list(logging.root.manager.loggerDict):
+    if name.startswith("psd_perception"):
+        logging.getLogger(name).propagate = True
 
 
 def pytest_configure(config):
@@ -82,7 +85,7 @@ def standard():
     from psd_perception.pipeline.pipeline import Pipeline
 
     pipeline = Pipeline.open("standard", "cpu")
-    pipeline.backend.prepare(*pipeline.spec.input_shapes)
+    pipeline.backend.load_shapes(*pipeline.spec.input_shapes)
     return pipeline
 
 

@@ -30,6 +30,15 @@ TINY_SCENE = {
     "kinds": {"box": {"size": [0.5, 0.55, 0.8], "longest": 0.8, "also_called": ["wooden crate"]}},
     "wall_classes": ["wall"],
 }
+# The start of a program that meets an installation without the extra `torch`.
+WITHOUT_TORCH = """
+import importlib.machinery, sys
+class Hiding(importlib.machinery.PathFinder):
+    @classmethod
+    def find_spec(cls, name, *rest):
+        return None if name in ("torch", "timm", "onnxscript") else super().find_spec(name, *rest)
+sys.meta_path[sys.meta_path.index(importlib.machinery.PathFinder)] = Hiding
+"""
 # The calibration that scikit-image documents for its Middlebury photograph.
 MOTORCYCLE = Camera(741, 500, 994.978, 994.978, 311.193, 254.877)
 

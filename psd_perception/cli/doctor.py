@@ -92,7 +92,7 @@ def _try_backend(checkpoint: "Checkpoint", name: str) -> tuple[list[list[str]], 
     kind = backend_class(name)
     backend, failure = kind(checkpoint.in_int8(checkpoint.int8 and kind.prefers_int8())), ""
     try:
-        backend.prepare(checkpoint.spec.input_shapes[0])
+        backend.load_shapes(checkpoint.spec.input_shapes[0])
     except Exception as error:  # whatever a driver raises belongs in the table, and the other backends must still run
         failure = " ".join(f"FAILS: {error}".split())
     rows = []

@@ -26,7 +26,7 @@ class Backend(ABC):
     reloads_quickly: ClassVar[bool] = False  # if so, the first image frees the shapes that it does not need
 
     def __init__(self, checkpoint: Checkpoint, features: bool = False, cameras: int = 1) -> None:
-        self.checkpoint, self.features = checkpoint, features
+        self.checkpoint, self.features, self._cameras = checkpoint, features, cameras
         self.batch = cameras if self.takes_batches else 1
         self._runners: dict[Shape, Runner] = {}
         self._frees_shapes = self.reloads_quickly and cameras == 1  # one camera's load would hold up the others
@@ -36,13 +36,17 @@ class Backend(ABC):
         self._moved: dict[str, str] = {}  # the names of such graphs, and of their backends
 
     def prepare(self, *shapes: Shape) -> None:
-        """Now, for frames that cannot wait for a build."""
+        """For live frames, which cannot wait for a build. A lone camera would only start later, if builds are quick."""
+        if not (self.reloads_quickly and self._cameras == 1):
+            self.load_shapes(*shapes)
+
+    def load_shapes(self, *shapes: Shape) -> None:
         for shape in shapes:
             if shape not in self._runners:
                 self._runners[shape] = self.load(network_graph_spec(self.checkpoint, shape, self.features, self.batch))
 
     def _runner_for(self, shape: Shape) -> Runner:
-        self.prepare(shape)
+        self.load_shapes(shape)
         if self._frees_shapes and len(self._runners) > 1:
             self._runners = {shape: self._runners[shape]}  # each takes 150 MB, and a camera seldom changes its shape
             return_freed_memory()
@@ -76,7 +80,7 @@ class Backend(ABC):
         """The backend and its device, and whatever does not run in its usual way."""
         refused = sorted({check.precision for check in self.checks if check.faults})
         parts = [f"{self.name}: {self.probe()}"]
-        parts += ["encoder in INT8"] if self.checkpoint.int8 and "INT8" not in refused else []
+        parts += ["mostly in INT8"] if self.checkpoint.int8 and "INT8" not in refused else []
         parts += [f"but {precision} failed its check" for precision in refused]
         parts += [f"{graph} on {backend}" for graph, backend in self._moved.items()]
         return ", ".join(parts)

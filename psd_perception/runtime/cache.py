@@ -17,7 +17,7 @@ Engine = TypeVar("Engine")
 CHECKSUM_BYTES = hashlib.sha256().digest_size
 MOST_BYTES = 2 * 10**9
 DIGEST_LENGTH = 20
-ENGINE, REFERENCE = ".engine", ".reference"  # the suffixes of engines, and of the outputs that they must give
+ENGINE, TRACE = ".engine", ".trace"  # the suffixes of engines, and of the graphs that their model files lack
 log = logging.getLogger(__name__)
 
 
@@ -76,7 +76,7 @@ def stored_files(suffix: str = ENGINE) -> list[Path]:
 def _prune() -> None:
     """Each upgrade of the weights, the code or the runtime leaves engines behind. The longest unused go first."""
     total = 0
-    for path in sorted(stored_files() + stored_files(REFERENCE), key=lambda path: path.stat().st_mtime, reverse=True):
+    for path in sorted(stored_files() + stored_files(TRACE), key=lambda path: path.stat().st_mtime, reverse=True):
         if total > MOST_BYTES:
             path.unlink()
             path.with_suffix(".lock").unlink(missing_ok=True)

@@ -1,49 +1,88 @@
-"""ONNX export and reference outputs. A child process makes both, and takes torch's gigabyte of memory with it."""
+"""From a model file to a graph's ONNX and reference outputs. Only a graph that the file lacks needs torch."""
 
+import importlib.util
 import json
+import logging
 import os
+import pkgutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-import safetensors.numpy
-
-from psd_perception.errors import PsdError
+from psd_perception.errors import PsdError, naming
+from psd_perception.extras import how_to_install
 from psd_perception.runtime.batching import OutputArrays
-from psd_perception.runtime.cache import REFERENCE, load_or_build
+from psd_perception.runtime.cache import TRACE, load_or_build
 from psd_perception.runtime.graph_spec import GraphSpec
+from psd_perception.runtime.packing import unpack
+from psd_perception.runtime.traces import Trace, pack_traces, unpack_traces
+from psd_perception.runtime.weights_file import peaks_in, read_graphs, read_stored, without_peaks
 
 ERROR_LINES_SHOWN = 12
+WRITER = "psd_perception.runtime.onnx_writer"
+log = logging.getLogger(__name__)
 
 
-def export_onnx(graph: GraphSpec, half: bool = False, keep_reference: bool = False) -> bytes:
-    """`keep_reference` also caches the reference outputs, which saves starting torch again for them."""
-    if not keep_reference:
-        return _write_in_child(graph, half, "onnx")["onnx"]
-    written = _write_in_child(graph, half, "onnx", "reference")
-    _cached_reference(graph, lambda: written["reference"])
-    return written["onnx"]
+def export_onnx(graph: GraphSpec, half: bool = False, as_convolutions: bool = False) -> bytes:
+    """`as_convolutions` is for INT8, and `int8.quantise` describes it."""
+    from psd_perception.runtime.assembly import assemble  # a cached engine starts sooner without importing onnx
+
+    traced, stored = trace_of(graph).onnx, read_stored(Path(graph.model), graph.digest)
+    weights = unpack(without_peaks(stored)) | (pkgutil.resolve_name(graph.tables)() if graph.tables else {})
+    shapes = {name: tuple(shape) for name, (shape, _) in graph.inputs.items()}
+    peaks = peaks_in(stored) if graph.int8 else {}
+    with naming(graph.model):
+        return assemble(traced, weights, shapes, graph.outputs, peaks, half and not graph.precise, as_convolutions)
 
 
 def reference_outputs(graph: GraphSpec) -> OutputArrays:
-    """What torch makes of the graph's examples, in FP32 on the processor."""
-    return _cached_reference(graph, lambda: _write_in_child(graph, False, "reference")["reference"])
+    """Samples of what torch makes of the graph's examples, in FP32 on the processor."""
+    reference = trace_of(graph).reference
+    if missing := set(graph.outputs) - reference.keys():
+        raise PsdError(f"{graph.model} has no reference for {', '.join(sorted(missing))}, so its graphs are damaged")
+    return {name: reference[name] for name in graph.outputs}
 
 
-def _cached_reference(graph: GraphSpec, compute: Callable[[], bytes]) -> OutputArrays:
-    key = graph.in_full_precision().identity(half=False)
-    return load_or_build(f"{graph.name}-reference", key, compute, safetensors.numpy.load, REFERENCE)
+def trace_of(graph: GraphSpec) -> Trace:
+    packed = read_graphs(Path(graph.model))
+    with naming(graph.model):
+        if packed and (carried := unpack_traces(packed).get(graph.part)):
+            return carried
+    if not all(map(importlib.util.find_spec, ("torch", "timm"))):
+        raise PsdError(
+            f"{graph.model} {f'has no graph for {graph.part}' if packed else 'is of format 1, which has no graphs'}, "
+            f"and making one needs torch and timm; {how_to_install('torch')}. On any machine that has them, "
+            f"`psd export --model {graph.model} --upgrade NEW_FILE` writes a file that needs neither"
+        )
+    key = {"weights": graph.digest, "code": graph.code_digest(), "inputs": graph.inputs}
+    return load_or_build(graph.name, key, lambda: _trace_in_child(graph), unpack_traces, TRACE)[graph.part]
 
 
-def _write_in_child(graph: GraphSpec, half: bool, *wanted: str) -> dict[str, bytes]:
+def trace_for_file(graphs: Iterable[GraphSpec]) -> bytes:
+    """In this process, for a program that writes models and so has torch already."""
+    trace = pkgutil.resolve_name(f"{WRITER}:trace")
+    return pack_traces({graph.part: trace(graph) for graph in graphs})
+
+
+@contextmanager
+def keeping_weights(path: Path) -> Iterator[None]:
+    """For adding graphs to a file that has just been written. A run's result must outlast an exporter's failure."""
+    try:
+        yield
+    except (PsdError, RuntimeError) as error:
+        log.warning("%s has its weights but no graphs, so running it needs torch: %s", path, error)
+
+
+def _trace_in_child(graph: GraphSpec) -> bytes:
+    """The child takes torch's gigabyte of memory with it."""
     with tempfile.TemporaryDirectory() as folder:
-        paths = {name: str(Path(folder, name)) for name in wanted}
-        job = {"description": asdict(graph), "half": half, **paths}
+        path = Path(folder, "trace")
         child = subprocess.run(
-            [sys.executable, "-m", "psd_perception.runtime.onnx_writer", json.dumps(job)],
+            [sys.executable, "-m", WRITER, json.dumps(asdict(graph)), path],
             cwd=folder,
             env={
                 **os.environ,
@@ -56,4 +95,4 @@ def _write_in_child(graph: GraphSpec, half: bool, *wanted: str) -> dict[str, byt
         if child.returncode:
             cause = "\n".join(child.stderr.splitlines()[-ERROR_LINES_SHOWN:])
             raise PsdError(f"the export of {graph.model} failed with status {child.returncode}: {cause}")
-        return {name: Path(path).read_bytes() for name, path in paths.items()}
+        return path.read_bytes()

@@ -1,20 +1,24 @@
-"""Writes a graph as ONNX, and its reference outputs. export.py runs this file as a program of its own."""
+"""Traces a torch module to ONNX, without its weights. export.py also runs this file as a program of its own."""
 
+import copy
 import gc
 import json
 import sys
+import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
+import onnx
 import torch
 from torch import Tensor, nn
 
 from psd_perception.errors import PsdError
+from psd_perception.runtime.agreement import sample
 from psd_perception.runtime.graph_spec import GraphSpec
+from psd_perception.runtime.traces import Trace, pack_traces
 
 # Torch's tracing exporter is five times as fast as its successor, and is the only one that works in JetPack 6's torch.
 # It is deprecated, so it is used only up to the last release that is known to have it.
@@ -32,25 +36,23 @@ class _PlainSizes(torch.overrides.TorchFunctionMode):
         return int(result) if function is Tensor.size else result
 
 
-class _FixedShapes(nn.Module):
-    def __init__(self, module: nn.Module) -> None:
+class _WeightsAsInputs(nn.Module):
+    """Takes the module's tensors of those names after its own inputs, so that no exporter can copy or fold them."""
+
+    def __init__(self, module: nn.Module, names: Iterable[str], tracing: bool) -> None:
         super().__init__()
-        self.module = module
+        self.compute, self.tracing = module.forward, tracing  # as a submodule, its tensors would be exported
+        self.places = [(module.get_submodule(path), leaf) for path, _, leaf in (name.rpartition(".") for name in names)]
+        self.weights = tuple(getattr(*place).detach() for place in self.places)
+        for place in self.places:
+            delattr(*place)
 
-    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        with _PlainSizes():
-            return tuple(self.module(*inputs).values())
-
-
-def _int8_operator(name: str) -> Callable[..., Any]:
-    """Translates one of the two operators in int8.py, whose zero point is always 0."""
-
-    @torch.onnx.symbolic_helper.parse_args("v", "f", "none", "none", "none", "none", "none")
-    def translate(graph: Any, values: Any, step: float, *_: object) -> Any:
-        constants = torch.tensor(step), torch.tensor(0, dtype=torch.int8)
-        return graph.op(name, values, *(graph.op("Constant", value_t=constant) for constant in constants))
-
-    return translate
+    def forward(self, *values: Tensor) -> tuple[Tensor, ...]:
+        count = len(values) - len(self.places)
+        for place, weight in zip(self.places, values[count:], strict=True):
+            setattr(*place, weight)
+        with _PlainSizes() if self.tracing else torch.no_grad():
+            return tuple(self.compute(*values[:count]).values())
 
 
 def _matrix_transpose(graph: Any, matrices: Any) -> Any:
@@ -68,42 +70,58 @@ def _add_product(graph: Any, total: Any, first: Any, second: Any, factor: float 
 
 
 def _register_operators() -> None:
-    translations: dict[str, Callable[..., Any]] = {
-        "quantized_decomposed::quantize_per_tensor": _int8_operator("QuantizeLinear"),
-        "quantized_decomposed::dequantize_per_tensor": _int8_operator("DequantizeLinear"),
-        "aten::addcmul": _add_product,
-        "aten::mT": _matrix_transpose,
-    }
+    translations: dict[str, Callable[..., Any]] = {"aten::addcmul": _add_product, "aten::mT": _matrix_transpose}
     for operator, translate in translations.items():
         torch.onnx.register_custom_op_symbolic(operator, translate, TRACED_OPSET)  # type: ignore[attr-defined]
 
 
-def write_graph(module: nn.Module, examples: dict[str, np.ndarray], outputs: list[str], path: Path) -> None:
-    """The module returns a dictionary of those outputs, in that order."""
-    options: dict[str, Any] = {"input_names": list(examples), "output_names": outputs, "verbose": False}
-    if tuple(map(int, torch.__version__.split(".")[:2])) <= LAST_TORCH_THAT_TRACES:
+def _with_constant_nodes(model: onnx.ModelProto) -> bytes:
+    """In the place of initializers, and without the notes on where each node came from, which name files."""
+    graph, make_node = model.graph, onnx.helper.make_node
+    nodes = [make_node("Constant", [], [each.name], value=each) for each in graph.initializer]
+    for node in graph.node:
+        nodes.append(make_node(node.op_type, node.input, node.output, domain=node.domain or None))
+        nodes[-1].attribute.extend(node.attribute)
+    plain = onnx.helper.make_graph(nodes, "psd", graph.input, graph.output)
+    return onnx.helper.make_model_gen_version(plain, opset_imports=model.opset_import).SerializeToString()
+
+
+def write_graph(
+    module: nn.Module, examples: dict[str, np.ndarray], outputs: list[str], names: dict[str, str], precise: bool = False
+) -> bytes:
+    """The ONNX of a `Trace`. The module, in FP32, returns a dictionary of those outputs, in that order.
+
+    `names` has the input's name for each of the module's tensors that is a weight. Unless the graph is `precise`, it
+    is traced in FP64, which sets apart what the module itself casts to FP32. So one trace serves for FP16 and FP32.
+    """
+    tracing = tuple(map(int, torch.__version__.split(".")[:2])) <= LAST_TORCH_THAT_TRACES
+    module = copy.deepcopy(module).to(torch.float32 if precise else torch.float64)
+    function = _WeightsAsInputs(module, names, tracing).eval()
+    options: dict[str, Any] = {"input_names": [*examples, *names.values()], "output_names": outputs, "verbose": False}
+    if tracing:
         _register_operators()
-        module = _FixedShapes(module).eval()
         options |= {"dynamo": False, "opset_version": TRACED_OPSET}
     else:
         options |= {"dynamo": True, "opset_version": DYNAMO_OPSET, "external_data": False}
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), tempfile.NamedTemporaryFile() as file:
         warnings.simplefilter("ignore")  # of the fixed shapes, and of torch's own deprecated code
-        torch.onnx.export(module, tuple(map(torch.from_numpy, examples.values())), str(path), **options)
+        torch.onnx.export(
+            function, (*map(torch.from_numpy, examples.values()), *function.weights), file.name, **options
+        )
+        return _with_constant_nodes(onnx.ModelProto.FromString(Path(file.name).read_bytes()))
 
 
-def main(description: dict[str, Any], half: bool, onnx: str = "", reference: str = "") -> None:
-    graph = GraphSpec(**description)
-    if reference:
-        outputs = graph.in_full_precision().module(half=False)(*map(torch.from_numpy, graph.examples().values()))
-        safetensors.numpy.save_file({name: values.contiguous().numpy() for name, values in outputs.items()}, reference)
-    if onnx:
-        write_graph(graph.module(half), graph.examples(), graph.outputs, Path(onnx))
+def trace(graph: GraphSpec) -> Trace:
+    """With every output that the network has, whichever the graph asks for."""
+    module, examples = graph.module(half=False, traceable=True), graph.examples()
+    outputs = {name: each.numpy() for name, each in module(*map(torch.from_numpy, examples.values())).items()}
+    return Trace(write_graph(module, examples, list(outputs), module.stored_names(), graph.precise), sample(outputs))
 
 
 if __name__ == "__main__":
     gc.disable()  # tracing makes millions of objects, and searching them for cycles only costs time
+    described = GraphSpec(**json.loads(sys.argv[1]))
     try:
-        main(**json.loads(sys.argv[1]))
+        Path(sys.argv[2]).write_bytes(pack_traces({described.part: trace(described)}))
     except PsdError as error:
         sys.exit(str(error))

@@ -9,12 +9,26 @@ import numpy as np
 from psd_perception.errors import PsdError
 from psd_perception.network.scene.spec import MOST_OBJECTS, REGIONS, ROOM_CUES, VOLUME_SHAPE, SceneSpec
 from psd_perception.runtime.checkpoint import Checkpoint
+from psd_perception.runtime.export import keeping_weights, trace_for_file
 from psd_perception.runtime.graph_spec import GraphSpec
 from psd_perception.runtime.packing import pack
-from psd_perception.runtime.weights_file import SHIPPED_MODELS, WeightsFile, file_digest, reading, write_weights
+from psd_perception.runtime.weights_file import (
+    SHIPPED_MODELS,
+    WeightsFile,
+    file_digest,
+    has_header,
+    reading,
+    write_weights,
+)
 
 HEADER_KEY = "psd_perception_scene"
 SHIPPED_SCENE = SHIPPED_MODELS / "scene/standard.safetensors"
+SPHERE_TABLES = "psd_perception.network.scene.sphere_tables:template_weights"
+
+
+def is_scene_model(model: str | Path) -> bool:
+    path = Path(model).expanduser()
+    return path.is_file() and has_header(path, HEADER_KEY)
 
 
 @dataclass(frozen=True)
@@ -57,12 +71,12 @@ class SceneCheckpoint(WeightsFile):
         mesh = {"appearance": appearance, "kind": (len(self.spec.kinds),), "volume": VOLUME_SHAPE}
         return (
             self._graph("placing", placing, ["tilt", "room", "boxes", "scores"]),
-            self._graph("mesh", mesh, ["vertices", "kept_faces"]),
+            self._graph("mesh", mesh, ["vertices", "kept_faces"], SPHERE_TABLES),
         )
 
-    def _graph(self, part: str, shapes: dict[str, Any], outputs: list[str]) -> GraphSpec:
+    def _graph(self, part: str, shapes: dict[str, Any], outputs: list[str], tables: str = "") -> GraphSpec:
         return GraphSpec(
-            f"{self.path.stem}-{part}",
+            part,
             str(self.path),
             self.digest,
             "psd_perception.runtime.scene_graphs:build_graph",
@@ -71,7 +85,13 @@ class SceneCheckpoint(WeightsFile):
             {name: ((1, *shape), "float32") for name, shape in shapes.items()},
             outputs,
             precise=True,  # they add small corrections to angles and distances
+            tables=tables,
         )
+
+    def save_with_graphs(self, path: Path) -> None:
+        """A copy in the present format. It needs torch."""
+        header = {"recipe": self.recipe, "training": self.training, "encoder_sha256": self.encoder_digest}
+        write_weights(path, HEADER_KEY, self.stored(), trace_for_file(self.graphs()), **header)
 
 
 def save_scene_checkpoint(
@@ -79,3 +99,5 @@ def save_scene_checkpoint(
 ) -> None:
     encoder = Checkpoint.open(recipe["model"]).encoder_digest()
     write_weights(path, HEADER_KEY, pack(weights, bits), recipe=recipe, training=training, encoder_sha256=encoder)
+    with keeping_weights(path):
+        SceneCheckpoint.open(path).save_with_graphs(path)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from psd_perception.network.scene.mesh import Template
 from psd_perception.network.scene.networks import SceneNetworks
 from psd_perception.network.scene.spec import SPHERE_SUBDIVISIONS
+from psd_perception.network.scene.sphere_tables import template_weights
 from psd_perception.runtime.graph import load_weights
 from psd_perception.runtime.scene_checkpoint import SceneCheckpoint
 
@@ -16,6 +17,9 @@ class PlacingGraph(nn.Module):
     def __init__(self, networks: SceneNetworks) -> None:
         super().__init__()
         self.layout, self.objects = networks.layout, networks.objects
+
+    def stored_names(self) -> dict[str, str]:
+        return {name: name for name in self.state_dict()}
 
     def forward(self, *inputs: Tensor) -> dict[str, Tensor]:
         layout, placed = self.layout(*inputs[:3]), self.objects(*inputs[3:])
@@ -32,12 +36,15 @@ class MeshGraph(nn.Module):
         super().__init__()
         self.mesh, self.template = networks.mesh, Template(SPHERE_SUBDIVISIONS)
 
+    def stored_names(self) -> dict[str, str]:
+        return {name: name for name in (*self.state_dict(), *template_weights())}
+
     def forward(self, appearance: Tensor, kind: Tensor, volume: Tensor) -> dict[str, Tensor]:
         shapes = self.mesh(appearance, kind, volume, self.template, self.template.vertices[None])
         return {"vertices": shapes.vertices.clamp(-0.5, 0.5), "kept_faces": shapes.kept_faces}
 
 
-def build_graph(model: str, half: bool, part: str) -> nn.Module:
+def build_graph(model: str, half: bool, traceable: bool, part: str) -> nn.Module:
     checkpoint = SceneCheckpoint.open(Path(model))
     networks = load_weights(SceneNetworks(checkpoint.spec), checkpoint)
     return {"placing": PlacingGraph, "mesh": MeshGraph}[part](networks).eval()

@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import Literal, get_args
 
 from psd_perception.errors import PsdError, naming
+from psd_perception.extras import explain_missing
 from psd_perception.runtime.backend import Backend
 from psd_perception.runtime.checkpoint import Checkpoint
 from psd_perception.runtime.driver import has_nvidia_gpu
@@ -27,7 +28,7 @@ def backend_class(name: str) -> type[Backend]:
             importlib.import_module(f"psd_perception.runtime.backends.{name}"), BACKENDS[name]
         )
     except ImportError as error:
-        raise PsdError(f"{error}; install requirements/runtime.txt") from error
+        raise PsdError(explain_missing(error)) from error
     return found
 
 
@@ -45,12 +46,12 @@ def open_backend(
         if precision == "int8" and name in ("cuda", "compiled"):
             raise PsdError("it has no INT8")
         int8 = checkpoint.int8 and (precision == "int8" or backend.prefers_int8())
-        log.info("backend %s (%s): %s%s", name, reason, backend.probe(), ", encoder in INT8" * int8)
+        log.info("backend %s (%s): %s%s", name, reason, backend.probe(), ", mostly in INT8" * int8)
         return backend(checkpoint.in_int8(int8), features, cameras)
 
     def start(name: str, reason: str) -> Backend:
         backend = create(name, reason)
-        backend.prepare(checkpoint.spec.input_shapes[0])
+        backend.load_shapes(checkpoint.spec.input_shapes[0])
         return backend
 
     def best_of(names: Sequence[str], begin: Callable[[str, str], Backend]) -> Backend:

@@ -6,6 +6,7 @@ Usage: install_requirements.py [GROUP ...]    (default: runtime)
 
 import importlib.metadata
 import importlib.util
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,7 @@ KEPT = ("numpy", "torch", "torchvision")
 
 def main(groups: list[str]) -> int:
     wanted = [line for group in groups for line in (REQUIREMENTS / f"{group}.txt").read_text().splitlines()]
+    wanted = [f"-r {shlex.quote(str(REQUIREMENTS / line[3:]))}" if line.startswith("-r ") else line for line in wanted]
     if importlib.util.find_spec("cv2"):
         # pip cannot see a system's OpenCV, and would install a second one over it.
         wanted = [line for line in wanted if not line.startswith("opencv")]

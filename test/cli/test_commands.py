@@ -117,7 +117,9 @@ def test_an_int8_model_agrees_with_its_original_and_exports_standard_onnx(tiny_m
     graph = onnx.load(tmp_path / "int8-96x64-fp16-int8.onnx")
     onnx.checker.check_model(graph)
     assert {node.domain for node in graph.graph.node} == {""}
-    assert [node.op_type for node in graph.graph.node].count("QuantizeLinear") == 3 * 4 + 1
+    assert (
+        [node.op_type for node in graph.graph.node].count("QuantizeLinear") == len(calibrated.input_peaks()) == 13 + 18
+    )
     assert build_engine(pytest.importorskip("tensorrt_rtx"), graph.SerializeToString())
 
 

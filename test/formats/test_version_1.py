@@ -18,7 +18,7 @@ from psd_perception.pipeline.scene.scene import Scene, SceneObject
 from psd_perception.runtime.checkpoint import Checkpoint
 from psd_perception.runtime.graph import load_network
 from psd_perception.runtime.graph_spec import network_graph_spec
-from psd_perception.runtime.int8 import calibrate
+from psd_perception.runtime.int8_calibration import calibrate
 from psd_perception.runtime.scene_checkpoint import SceneCheckpoint
 from psd_perception.training.recipe import load_recipe, recipe_values
 from psd_perception.training.scene.recipe import scene_recipe
@@ -62,7 +62,7 @@ def test_a_model_gives_the_outputs_that_it_gave(name, stored, tmp_path):
 def test_a_models_int8_calibration_is_still_that_of_its_layers(stored, tmp_path):
     model = Checkpoint.open(unpack("transformer", tmp_path))
     then, now = model.input_peaks(), calibrate(load_network(model), [stored["image"]])
-    assert then.keys() == now.keys()
+    assert then.keys() == {layer for layer in now if layer.startswith("encoder.")}
     for layer, peaks in then.items():
         np.testing.assert_allclose(now[layer], peaks, rtol=1e-3, atol=1e-4, err_msg=layer)
 

@@ -58,12 +58,19 @@ def test_cpu_agrees_at_every_input_shape(standard):
 def test_the_first_image_frees_the_other_shapes_and_they_come_back_when_needed(standard, monkeypatch):
     backend, loaded = cpu.CpuBackend(standard.backend.checkpoint), []
     usual, other, *_ = backend.checkpoint.spec.input_shapes
-    backend.prepare(usual, other)
+    backend.load_shapes(usual, other)
     load = backend.load
     monkeypatch.setattr(backend, "load", lambda graph: loaded.append(graph.arguments["shape"]) or load(graph))
     for shape in (other, usual, other, usual):
         assert backend.run(image_of(shape))["depth"].shape == (shape[0] // 2, shape[1] // 2)
     assert loaded == [usual]
+
+
+@pytest.mark.parametrize(("cameras", "loads"), [(1, 0), (2, 1)])
+def test_a_lone_camera_does_not_wait_for_shapes_that_it_may_never_send(cameras, loads, tiny_model):
+    backend = cpu.CpuBackend(Checkpoint.open(tiny_model), cameras=cameras)
+    backend.prepare((64, 96))
+    assert len(backend.checks) == loads
 
 
 def test_outputs_outlive_the_next_run(standard):

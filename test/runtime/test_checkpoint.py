@@ -20,7 +20,7 @@ def test_packed_weights_take_their_bits_and_lose_no_more_than_those_must(bits, t
     )
     large[7] = 0
     weights = {"large": large, "small": np.float32([1e-9, 3.3]), "count": np.array(5)}
-    save_checkpoint(tmp_path / "m", weights, RECIPE, {"steps": 3}, bits=bits)
+    save_checkpoint(tmp_path / "m", weights, RECIPE, {"steps": 3}, bits=bits, graphs=False)
     checkpoint = Checkpoint.open(tmp_path / "m")
     loaded = checkpoint.weights()
     assert checkpoint.path.stat().st_size < (bits + 0.35) / 32 * large.nbytes
@@ -44,9 +44,11 @@ def test_files_that_are_no_model_are_refused_by_name(tmp_path, tiny_model):
         Checkpoint.open("standart")
 
 
-def test_missing_weights_are_never_left_random(tmp_path, tiny_model):
+def test_missing_weights_are_never_left_random_and_the_others_are_saved(tmp_path, tiny_model, caplog):
     weights = Checkpoint.open(tiny_model).weights()
     del weights["stages.2.heads.depth.weight"]
     save_checkpoint(tmp_path / "m", weights, RECIPE, {})
+    assert "has its weights but no graphs" in caplog.text
+    assert Checkpoint.open(tmp_path / "m").weights().keys() == weights.keys()
     with pytest.raises(PsdError, match="do not fit its recipe"):
         load_network(Checkpoint.open(tmp_path / "m"))

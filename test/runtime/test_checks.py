@@ -6,6 +6,7 @@ import pytest
 from psd_perception.cli.main import main
 from psd_perception.errors import PsdError
 from psd_perception.runtime import selection
+from psd_perception.runtime.agreement import sample
 from psd_perception.runtime.backends import checked, cpu
 from psd_perception.runtime.checkpoint import Checkpoint
 from psd_perception.runtime.examples import room_picture
@@ -87,9 +88,25 @@ def test_a_wrong_int8_engine_gives_way_to_floats_and_is_not_built_for_other_shap
     monkeypatch.setattr(checked, "reference_outputs", lambda _: outputs)
     loaded = install("tensorrt", lambda graph: graph.int8)
     backend = selection.open_backend(Checkpoint.open("standard"), "tensorrt", "int8")
-    backend.prepare(LATER_SHAPE)
+    backend.load_shapes(LATER_SHAPE)
     assert [(graph.int8, graph.precise) for graph in loaded] == [(True, False), (False, False), (False, False)]
-    assert "encoder in INT8" not in backend.describe()
+    assert "mostly in INT8" not in backend.describe()
+
+
+def test_a_value_that_is_not_finite_counts_wherever_it_is():
+    depth = np.ones((1, 64, 64), np.float32)
+    assert np.isfinite(sample({"depth": depth})["depth"]).all()
+    depth[0, -1, -1] = np.inf
+    assert np.isnan(sample({"depth": depth})["depth"]).all()
+
+
+def test_an_engine_that_takes_red_for_blue_is_refused(standard):
+    class Swapping(cpu.CpuBackend):
+        def _load_unchecked(self, graph):
+            return lambda images: {name: x[None] for name, x in standard.backend.run(images[0, ..., ::-1]).items()}
+
+    with pytest.raises(PsdError, match="disagrees with the reference"):
+        Swapping(standard.backend.checkpoint).load_shapes(standard.spec.input_shapes[0])
 
 
 def test_every_camera_of_a_batch_is_checked(install, model):
@@ -114,7 +131,8 @@ def test_an_engine_that_is_built_later_is_checked_and_replaced_too(install, mode
     install("tensorrt", lambda graph: graph.arguments["shape"] == LATER_SHAPE)
     install("cuda", lambda _: True)
     backend = selection.open_backend(model)
-    np.testing.assert_allclose(depth_of(backend, LATER_SHAPE), right_depth(model, LATER_SHAPE), rtol=0.05)
+    found = sample({"depth": depth_of(backend, LATER_SHAPE)[None]})["depth"][0]
+    np.testing.assert_allclose(found, right_depth(model, LATER_SHAPE), rtol=0.05)
     assert backend.describe().startswith("tensorrt: ")
     assert backend.describe().endswith("tiny-64x96 on cpu")
     with pytest.raises(PsdError, match="disagrees"):

@@ -24,7 +24,6 @@ from psd_perception.network.diffusion import PatternStructureDiffusion
 from psd_perception.pipeline.pipeline import NOMINAL_HFOV_DEG, Pipeline
 from psd_perception.runtime.backend import Backend
 from psd_perception.runtime.graph import InferenceGraph
-from psd_perception.runtime.int8 import quantise
 
 Baseline = Callable[[], object]
 Result = TypeVar("Result")
@@ -49,12 +48,12 @@ def _with_a_camera(frame: Frame) -> Frame:
 
 
 def _with_other_diffusion(backend: Backend, image: np.ndarray, replacement: Callable[[Any], nn.Module]) -> Baseline:
-    graph = InferenceGraph(backend.checkpoint, (image.shape[0], image.shape[1]), half=backend.name != "cpu")
+    graph = InferenceGraph(backend.checkpoint, (image.shape[0], image.shape[1]))
     for stage in list(graph.modules()):
         if isinstance(getattr(stage, "diffusion", None), PatternStructureDiffusion):
             stage.diffusion = replacement(stage.diffusion).eval()
-    quantise(graph.network, backend.checkpoint.input_peaks())
-    return prepare_baseline(backend, graph, graph.output_names, image)
+    peaks = {f"network.{layer}": values for layer, values in backend.checkpoint.input_peaks().items()}
+    return prepare_baseline(backend, graph, graph.output_names, image, peaks)
 
 
 def _rivals(pipeline: Pipeline, frame: Frame, extras: Collection[str]) -> dict[str, Baseline]:
@@ -78,6 +77,8 @@ def _ratios(ms: dict[str, float]) -> dict[str, float]:
     ratios = {"frames_per_second": 1000 / ms[WHOLE], "network_against_eager": ms[EAGER] / ms[NETWORK]}
     if PEER in ms:
         ratios["pipeline_against_peer"] = ms[PEER] / ms[WHOLE]
+    if SMALL_PEER in ms:
+        ratios["network_against_peer_at_our_size"] = ms[SMALL_PEER] / ms[NETWORK]
     # On a tiny network the difference can drown in the noise.
     if (diffusion := ms[NETWORK] - ms.get(NO_DIFFUSION, np.inf)) > 0:
         ratios["diffusion_share"] = diffusion / ms[NETWORK]

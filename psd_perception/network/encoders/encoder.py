@@ -26,5 +26,5 @@ class Encoder(nn.Module, ABC):
     def layers(self) -> list[list[nn.Parameter]]:
         """The pretrained parameters, grouped from the input upwards."""
 
-    def fix_input_shape(self, shape: Shape) -> None:
-        """Computes now what depends on the shape alone, so that an exported graph holds it as a constant."""
+    def fix_input_shape(self, shape: Shape, keep_weights: bool = False) -> None:
+        """Computes now what depends on the shape alone. What also depends on the weights is left, on request."""

@@ -41,7 +41,7 @@ class HybridEncoder(Encoder):
     def layers(self) -> list[list[nn.Parameter]]:
         return [list(stage.parameters()) for stage in self.swin]
 
-    def fix_input_shape(self, shape: Shape) -> None:
+    def fix_input_shape(self, shape: Shape, keep_weights: bool = False) -> None:
         for index, stage in enumerate(self.swin):
             for block in stage.blocks:
                 block.dynamic_mask = False

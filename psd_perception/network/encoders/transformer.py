@@ -14,13 +14,22 @@ DETAIL_CHANNELS = 24
 MIDDLE_CHANNELS = 64
 
 
+def _resampling(old: int, new: int) -> Tensor:
+    """The matrix that does along one axis what timm's resampling of positions does, which ONNX has no operator for."""
+    return F.interpolate(torch.eye(old)[None, None], (new, old), mode="bicubic", antialias=True)[0, 0]
+
+
 class TransformerEncoder(Encoder):
+    row_resampling: Tensor | None
+    column_resampling: Tensor
+
     def __init__(self, spec: NetworkSpec, pretrained: bool) -> None:
         super().__init__()
         self.transformer = create_backbone(spec.encoder, pretrained, patch_size=PATCH, img_size=spec.input_shapes[0])
         self.transformer.blocks = self.transformer.blocks[: spec.encoder_depth]
         self.transformer.patch_embed.strict_img_size = False
         self.grid: Shape = self.transformer.patch_embed.grid_size
+        self.register_buffer("row_resampling", None, persistent=False)
         depth, width = len(self.transformer.blocks), self.transformer.embed_dim
         self.taps = (depth // 2 - 1, depth * 3 // 4 - 1, depth - 1)
         self.tap_norms = nn.ModuleList(nn.LayerNorm(width) for _ in self.taps[:-1])
@@ -42,12 +51,20 @@ class TransformerEncoder(Encoder):
         if grid == self.grid:
             return positions
         prefix = 0 if self.transformer.no_embed_class else self.transformer.num_prefix_tokens
-        return resample_abs_pos_embed(positions, list(grid), list(self.grid), prefix)
+        if self.row_resampling is None:
+            return resample_abs_pos_embed(positions, list(grid), list(self.grid), prefix)
+        rows = self.row_resampling @ positions[:, prefix:].reshape(self.grid[0], -1)
+        cells = self.column_resampling @ rows.unflatten(1, (self.grid[1], -1))
+        return torch.cat([positions[:, :prefix], cells.flatten(0, 1)[None]], 1)
 
-    def fix_input_shape(self, shape: Shape) -> None:
+    def fix_input_shape(self, shape: Shape, keep_weights: bool = False) -> None:
         grid = (shape[0] // PATCH, shape[1] // PATCH)
-        self.transformer.pos_embed = nn.Parameter(self._positions(grid).detach())
-        self.grid = grid
+        if keep_weights:
+            for name, old, new in zip(("row_resampling", "column_resampling"), self.grid, grid, strict=True):
+                self.register_buffer(name, _resampling(old, new), persistent=False)
+        else:
+            self.transformer.pos_embed = nn.Parameter(self._positions(grid).detach())
+            self.grid = grid
 
     def forward(self, image: Tensor) -> list[Tensor]:
         vit, grid = self.transformer, (image.shape[2] // PATCH, image.shape[3] // PATCH)

@@ -2,15 +2,14 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from psd_perception.geometry.boxes import UNIT_CORNERS
-from psd_perception.geometry.mesh import sphere
 from psd_perception.network.scene.parts import APPEARANCE_WIDTH, Appearance, perceptron, silent_head
 from psd_perception.network.scene.spec import VOLUME_REACH, VOLUME_SHAPE, SceneSpec
+from psd_perception.network.scene.sphere_tables import sphere_tables
 
 CODE_WIDTH, LOCAL_WIDTH = 96, 8
 CUT_BELOW = -1.0  # a logit; a hole looks worse than a web
@@ -29,18 +28,7 @@ class Template(nn.Module):
 
     def __init__(self, subdivisions: int) -> None:
         super().__init__()
-        ball = sphere(subdivisions)
-        sides = np.sort(ball.faces[:, [[0, 1], [1, 2], [2, 0]]].reshape(-1, 2))
-        edges, side_edges = np.unique(sides, axis=0, return_inverse=True)
-        ends = np.argsort(edges.ravel(), kind="stable")
-        owners = edges.ravel()[ends]
-        slots = np.arange(len(ends)) - np.searchsorted(owners, owners)
-        vertex_edges, neighbours = (np.full((len(ball.vertices), 6), filler) for filler in (len(edges), 0))
-        vertex_edges[owners, slots], neighbours[owners, slots] = ends // 2, edges.ravel()[ends ^ 1]
-        tables = {"vertices": ball.vertices, "faces": ball.faces, "edges": edges, "neighbours": neighbours}
-        tables |= {"face_edges": side_edges.reshape(-1, 3), "vertex_edges": vertex_edges}
-        tables["edge_faces"] = np.argsort(side_edges.ravel(), kind="stable").reshape(-1, 2) // 3
-        for name, table in tables.items():
+        for name, table in sphere_tables(subdivisions).items():
             self.register_buffer(name, torch.tensor(table), persistent=False)
 
     def rim(self, kept_faces: Tensor) -> Tensor:

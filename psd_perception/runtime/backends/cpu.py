@@ -34,6 +34,15 @@ def _core() -> Any:
     return import_openvino().Core()
 
 
+def _processor_has(flag: str) -> bool:
+    return flag in Path("/proc/cpuinfo").read_text()
+
+
+def has_vnni() -> bool:
+    """Without it OpenVINO's INT8 products are no faster than FP32, but its INT8 convolutions are twice as fast."""
+    return _processor_has("_vnni")
+
+
 def _settings(precise: bool = False) -> dict[str, object]:
     has_bf16 = "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     return {
@@ -77,17 +86,17 @@ class CpuBackend(CheckedBackend):
 
     @staticmethod
     def prefers_int8() -> bool:
-        # Without VNNI the products' sums can saturate.
-        return "_vnni" in Path("/proc/cpuinfo").read_text()
+        return _processor_has("avx2")
 
     def _load_unchecked(self, graph: GraphSpec) -> Runner:
         def build() -> bytes:
             engine = io.BytesIO()
-            compile_onnx(export_onnx(graph, keep_reference=True), graph.precise).export_model(engine)
+            compile_onnx(export_onnx(graph, as_convolutions=not has_vnni()), graph.precise).export_model(engine)
             return engine.getvalue()
 
         def load(engine: bytes) -> Any:
             return _core().import_model(io.BytesIO(engine), "CPU", _settings(graph.precise))
 
         key = graph.identity(half=False) | {"runtime": _runtime(), "settings": _settings(graph.precise)}
+        key |= {"vnni": has_vnni()}
         return make_runner(load_or_build(f"{graph.name}-{self.name}", key, build, load), graph.outputs)

@@ -93,7 +93,7 @@ class TensorRtBackend(CheckedBackend):
         trt, key = import_tensorrt(), graph.identity(half=True) | {"runtime": self.probe()}
 
         def build() -> bytes:
-            return build_engine(trt, export_onnx(graph, half=True, keep_reference=True))
+            return build_engine(trt, export_onnx(graph, half=True))
 
         engine = load_or_build(f"{graph.name}-{self.name}", key, build, partial(load_engine, trt))
         return GraphRunner(graph.examples().values(), bind(trt, engine, list(graph.inputs)))

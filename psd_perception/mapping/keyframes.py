@@ -27,6 +27,11 @@ class Keyframe:
     fused_at: np.ndarray  # level_from_camera, as the present volume has it
     travelled: float  # in metres, since the first
     count: int = 1  # how many views it stands for
+    scale: float = 1.0  # at which its depth agrees with the others'
+
+    @property
+    def scaled_view(self) -> View:
+        return self.view.scaled(self.scale)
 
     @property
     def place(self) -> tuple[int, ...]:

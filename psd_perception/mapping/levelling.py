@@ -56,7 +56,7 @@ def find_level(keyframes: list[Keyframe], floor_labels: list[int]) -> Level:
         up = _direction(np.mean([pose[:3, :3] @ floor.up for pose, floor in known], axis=0))
         return Level.of(up, float(np.median([pose[:3, 3] @ up - floor.camera_height for pose, floor in known])))
     some = keyframes[:: 1 + len(keyframes) // MOST_VIEWS]
-    points = np.concatenate([rigid.apply(each.pose, each.view.points[SAMPLED]).reshape(-1, 3) for each in some])
+    points = np.concatenate([rigid.apply(each.pose, each.scaled_view.points[SAMPLED]).reshape(-1, 3) for each in some])
     normals = np.concatenate([(each.view.normals[SAMPLED] @ each.pose[:3, :3].T).reshape(-1, 3) for each in some])
     has_normal = np.isfinite(normals[:, 0])
     is_floor = has_normal & np.isin(np.concatenate([each.view.labels[SAMPLED].ravel() for each in some]), floor_labels)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from psd_perception.geometry import rigid
+from psd_perception.mapping.alignment import find_scales
 from psd_perception.mapping.ground import Ground
 from psd_perception.mapping.keyframes import Keyframe, Keyframes
 from psd_perception.mapping.levelling import Level, find_level
@@ -58,11 +59,13 @@ class Mapper:
         keyframes = list(map(self._without_what_has_gone, self.keyframes.all))
         self._empty()
         if keyframes:
+            scales = find_scales([each.view for each in keyframes], [each.pose for each in keyframes])
+            keyframes = [replace(each, scale=scale) for each, scale in zip(keyframes, scales, strict=True)]
             self._level = find_level(keyframes, self._floor_labels)
         self.keyframes.all = [
-            replace(each, fused_at=self._fuse(each.view, each.pose, each.count)) for each in keyframes
+            replace(each, fused_at=self._fuse(each.scaled_view, each.pose, each.count)) for each in keyframes
         ]
-        self._views_to_rebuild = max(FIRST_REBUILD, len(keyframes) // 2)
+        self._views_to_rebuild = max(FIRST_REBUILD, len(keyframes))
 
     def map(self) -> Map:
         cloud = self._volume.surface()
@@ -91,5 +94,5 @@ class Mapper:
         """The views that cleared it may not all be kept, and it must not come back."""
         view = keyframe.view
         gone = np.isfinite(view.depth)
-        gone[gone] = self._volume.has_gone(rigid.apply(keyframe.fused_at, view.points[gone]))
+        gone[gone] = self._volume.has_gone(rigid.apply(keyframe.fused_at, keyframe.scaled_view.points[gone]))
         return replace(keyframe, view=view.without(gone))

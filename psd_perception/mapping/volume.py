@@ -5,7 +5,6 @@ good, which suits a depth sensor. A network's error differs tenfold from pixel t
 by its expected error, through the access that Open3D has for customised integration.
 """
 
-import cv2
 import numpy as np
 import open3d as o3d
 
@@ -48,15 +47,15 @@ class Volume:
         voxels, places = self._voxels_near_view(view, pose)
         seen, pixels = view.pixels_of(places)
         voxels, z = voxels[seen], places[seen, 2]
-        depth, error = view.depth.astype(np.float32), view.error
+        depth, error = view.trusted_depth, view.error
         distance = depth.take(pixels) - z
         hidden = np.clip(HIDDEN_ERRORS * error, 1.5 * self._voxel_size, TRUNCATION_M)
         told = (distance > -hidden.take(pixels)) & (z < self._max_range + TRUNCATION_M)
         voxels, z, pixels, distance = (each[told] for each in (voxels, z, pixels, distance))
 
         # The nearest of a few pixels, so that a view just past an edge does not clear what is on it.
-        surely_empty = cv2.erode(np.nan_to_num(depth * np.exp(-CLEARING_ERRORS * error / depth)), np.ones((5, 5), "u1"))
-        missed, hit = surely_empty.take(pixels) - z > TRUNCATION_M / 2, distance < self._voxel_size
+        missed = view.surely_empty(CLEARING_ERRORS, pixels=5).take(pixels) - z > TRUNCATION_M / 2
+        hit = distance < self._voxel_size
         tsdf, weights, misses = (self._values(name) for name in ("tsdf", "weight", "misses"))
         has_gone, has_come = missed & (tsdf[voxels] < 0.5), hit & (misses[voxels] > 0)
         weights[voxels[has_gone | has_come]] *= CHANGE_DECAY
@@ -94,7 +93,7 @@ class Volume:
         return values.reshape(-1, 3) if name == "color" else values.reshape(-1)
 
     def _allocate(self, view: View, pose: np.ndarray) -> None:
-        points = view.points[::3, ::3].reshape(-1, 3)
+        points = view.trusted_points[::3, ::3].reshape(-1, 3)
         if len(points := points[points[:, 2] < self._max_range]):
             cloud = o3d.t.geometry.PointCloud(o3d.core.Tensor(rigid.apply(pose, points)))
             self._grid.hashmap().activate(self._grid.compute_unique_block_coordinates(cloud, 2.0))

@@ -8,7 +8,7 @@ from psd_perception.cli.inputs import add_camera_options, add_floor_plane_option
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input", help="the folder; its depth and true poses are converted too")
+    parser.add_argument("input", help="the folder; its depth, true poses and odometry are converted too")
     parser.add_argument("--out", type=Path, required=True, metavar="BAG", help="the new bag")
     add_camera_options(parser)
     add_floor_plane_option(parser)

@@ -1,5 +1,6 @@
 """Going through a recording, for the commands that write something for each frame."""
 
+import re
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
@@ -10,6 +11,21 @@ if TYPE_CHECKING:
     from psd_perception.data.recordings.recording import Recording, StampedFrame
 
 Result = TypeVar("Result")
+
+
+class Notices:
+    """Says each thing once, however its figures change from frame to frame."""
+
+    def __init__(self) -> None:
+        self._said: set[str] = set()
+
+    def say(self, *texts: str) -> None:
+        from tqdm import tqdm
+
+        for text in texts:
+            if (wording := re.sub(r"[-+]?[\d.]+", "", text)) not in self._said:
+                self._said.add(wording)
+                tqdm.write(text, sys.stderr)
 
 
 def for_each_frame(

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from psd_perception.cli.frames import for_each_frame, summarise
+from psd_perception.cli.frames import Notices, for_each_frame, summarise
 from psd_perception.cli.inputs import (
     add_camera_options,
     add_pipeline_options,
@@ -38,12 +38,13 @@ def run(options: argparse.Namespace) -> int:
         raise PsdError(f"the pictures could replace the images in {options.out}; choose another --out")
     if not options.overwrite and any(path.suffix in SUFFIXES for path in options.out.glob("*")):
         raise PsdError(f"{options.out} holds results; choose another folder, or pass --overwrite")
-    pipeline = ScenePipeline(*open_scene_pipeline(options))
+    pipeline, notices = ScenePipeline(*open_scene_pipeline(options)), Notices()
 
     def process(stamped: "StampedFrame") -> dict[str, bytes]:
         if not stamped.frame.camera:
             raise PsdError("a scene needs --calibration or --hfov-deg")
         found = pipeline.perceive(stamped.frame)
+        notices.say(*found.scale.conflicts)
         return scene_files(pipeline.reconstruct(found), found)
 
     def write(stamped: "StampedFrame", files: dict[str, bytes]) -> None:

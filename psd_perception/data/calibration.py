@@ -25,14 +25,21 @@ class Calibration:
     d: tuple[float, ...] = ()
     binning: tuple[int, int] = (0, 0)
     region: tuple[int, int, int, int] = (0, 0, 0, 0)  # x, y, width, height
-    cropped: bool = False  # K is of an image that was already cut off-centre; only a file can say so
+    cropped: bool = False  # K is of an image that was already cut off-centre
 
     @classmethod
     def from_message(cls, info: Any) -> "Calibration":
         # ROS 1 spells these fields in capitals.
         k, p, d = (tuple(map(float, getattr(info, name if hasattr(info, name) else name.upper()))) for name in "kpd")
         region = (info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height)
-        return cls(info.width, info.height, k, p, info.distortion_model, d, (info.binning_x, info.binning_y), region)
+        # do_rectify says that a subwindow was captured. If the region is the whole image, K is of that subwindow.
+        cropped = bool(info.roi.do_rectify) and region == (0, 0, info.width, info.height)
+        binning = (info.binning_x, info.binning_y)
+        return cls(info.width, info.height, k, p, info.distortion_model, d, binning, region, cropped)
+
+    @classmethod
+    def of_pinhole(cls, camera: Camera) -> "Calibration":
+        return cls(camera.width, camera.height, tuple(camera.matrix.ravel()), (0.0,) * 12, cropped=camera.cropped)
 
     @classmethod
     def read(cls, path: str | Path) -> "Calibration":
@@ -112,6 +119,10 @@ class Intrinsics:
             raise PsdError("give a calibration or a field of view, not both")
         if self.hfov_deg is not None:
             Camera.from_fov(1, 1, self.hfov_deg)
+
+    @property
+    def is_stated(self) -> bool:
+        return bool(self.calibration) or self.hfov_deg is not None
 
     def camera(self, width: int, height: int, reported: Calibration | None = None, topic: str = "") -> Camera | None:
         if self.hfov_deg is not None:

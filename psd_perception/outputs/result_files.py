@@ -1,6 +1,7 @@
 """Writes perceptions to a folder, with a subfolder for each kind of result."""
 
 import io
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +16,7 @@ from psd_perception.errors import PsdError, naming
 from psd_perception.files import write_atomically
 from psd_perception.geometry.cloud import to_ply
 from psd_perception.outputs.overlay import draw_overlay
+from psd_perception.outputs.reduced import normals_step, reduced
 from psd_perception.pipeline.perception import Perception
 
 ALWAYS_WRITTEN = ("depth", "labels", "normals")
@@ -39,12 +41,18 @@ class Sink(AbstractContextManager):
 class ResultWriter(Sink):
     """Encodes and writes one frame's files side by side, in the background, while the next is inferred."""
 
-    def __init__(self, folder: Path, extras: Sequence[str] = (), overwrite: bool = False) -> None:
+    def __init__(
+        self, folder: Path, extras: Sequence[str] = (), overwrite: bool = False, full_normals: bool = False
+    ) -> None:
+        def normals(found: Perception) -> bytes:
+            step = 1 if full_normals else normals_step(found)
+            return _npy(reduced(found, math.ceil(found.mapping.output_camera.width / step)).normals)
+
         # Kind: the task that it needs, its suffix, and its encoder.
         formats: dict[str, tuple[str | None, str, Callable[[Perception], bytes]]] = {
             "depth": ("depth", ".png", lambda found: encode_png(to_millimetres(found.depth))),
             "labels": ("labels", ".png", lambda found: encode_png(found.labels)),
-            "normals": ("normals", ".npy", lambda found: _npy(found.normals)),
+            "normals": ("normals", ".npy", normals),
             "confidence": ("depth", ".png", lambda found: encode_png(found.confidence)),
             "overlay": (None, ".png", lambda found: encode_png(draw_overlay(found))),
             "points": ("depth", ".ply", lambda found: to_ply(found.cloud)),

@@ -24,6 +24,7 @@ from psd_perception.data.messages.topics import camera_info_beside
 from psd_perception.data.recordings.source import Capture, MeasuredDepth, Source, Unreadable
 from psd_perception.data.recordings.transforms import TransformTree
 from psd_perception.data.recordings.unfinished_bag import UnfinishedBag, is_unfinished
+from psd_perception.data.stamps import StampFiller
 from psd_perception.errors import PsdError
 from psd_perception.geometry.rigid import pose_of
 
@@ -100,6 +101,7 @@ class BagSource(Source):
 
     def _images(self, topic: str, info_topic: str) -> Iterator[tuple[int, Any, Calibration | None]]:
         info_topic = info_topic if self.types.get(info_topic) == INFO_TYPE else ""
+        stamps = StampFiller()
         with self.reading() as reader:
             # The first CameraInfo also serves the images that were recorded before it.
             calibration = next((Calibration.from_message(info) for _, _, info in _read(reader, info_topic)), None)
@@ -107,7 +109,7 @@ class BagSource(Source):
                 if name == info_topic:
                     calibration = Calibration.from_message(message)
                 else:
-                    yield stamp_ns(message) or recorded_ns, message, calibration
+                    yield stamps.fill(stamp_ns(message), recorded_ns), message, calibration
 
     def __iter__(self) -> Iterator[Capture | Unreadable]:
         for number, (stamp, message, calibration) in enumerate(self._images(self.topic, self.info_topic)):
@@ -130,9 +132,10 @@ class BagSource(Source):
     def messages(self, topic: str) -> Iterator[tuple[int, Any]]:
         if topic not in self.types:
             raise PsdError(f"{self._path} has no topic {topic}, but: {', '.join(sorted(self.types))}")
+        stamps = StampFiller()
         with self.reading() as reader:
             for _, recorded_ns, message in _read(reader, topic):
-                yield stamp_ns(message) or recorded_ns, message
+                yield stamps.fill(stamp_ns(message) if hasattr(message, "header") else 0, recorded_ns), message
 
     def transforms(self) -> TransformTree:
         tree = TransformTree()

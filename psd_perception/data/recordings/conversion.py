@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from psd_perception.data.images import to_millimetres
 from psd_perception.data.recordings.bag_writer import BagWriter
 from psd_perception.data.recordings.recording import FLOOR_FRAME, Recording
 from psd_perception.data.recordings.source import Unreadable
-from psd_perception.data.recordings.tum import WORLD_FRAME
+from psd_perception.data.recordings.tum import ODOM_FRAME, WORLD_FRAME
 from psd_perception.errors import PsdError
 
 Entry = tuple[int, str, Any]  # stamp, topic, message
@@ -27,6 +28,8 @@ def _camera_entries(recording: Recording, bag: BagWriter) -> Iterator[Entry]:
         messages = bag.messages(stamped.stamp_ns, stamped.frame_id)
         if (pose := tree.lookup(WORLD_FRAME, stamped.frame_id, stamped.stamp_ns)) is not None:
             yield stamped.stamp_ns, "/tf", messages.in_frame(WORLD_FRAME).transform(stamped.frame_id, pose)
+        if (pose := stamped.frame.odometry) is not None:
+            yield stamped.stamp_ns, "/odom", messages.in_frame(ODOM_FRAME).odometry(stamped.frame_id, pose)
         yield stamped.stamp_ns, "/camera/camera_info", messages.camera_info(stamped.frame.camera)
         yield stamped.stamp_ns, "/camera/image_raw", messages.image(stamped.frame.image, "rgb8")
 
@@ -39,6 +42,8 @@ def _depth_entries(recording: Recording, bag: BagWriter) -> Iterator[Entry]:
 
 def write_as_bag(recording: Recording, path: Path) -> int:
     """Returns the number of frames."""
+    if not recording.odometry and ODOM_FRAME in recording.transforms.frames:
+        recording = replace(recording, odom_frame=ODOM_FRAME)
     frames, floor = 0, recording.transforms.lookup(WORLD_FRAME, FLOOR_FRAME, 0)
     with BagWriter(path, keep_unfinished=False) as bag:
         entries = heapq.merge(_camera_entries(recording, bag), _depth_entries(recording, bag), key=lambda e: e[0])

@@ -1,11 +1,14 @@
 """Image files: one, or a folder of them."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
 
+from psd_perception.data.calibration import Calibration
+from psd_perception.data.exif import read_photo_camera
 from psd_perception.data.images import IMAGE_SUFFIXES, read_image
 from psd_perception.data.recordings.source import Capture, Source, Unreadable
 from psd_perception.errors import PsdError
@@ -26,6 +29,18 @@ def list_images(path: Path) -> list[Path]:
     return sorted(images, key=natural_order)
 
 
+def _exif_lens(file: Path, name: str, size: tuple[int, int]) -> tuple[Calibration | None, str]:
+    """The calibration, and a note on it."""
+    try:
+        camera = read_photo_camera(file, size)
+    except PsdError as error:
+        return None, f"{name} has no known lens: {error}"
+    if not camera:
+        return None, ""
+    hfov_deg = math.degrees(2 * math.atan(camera.width / 2 / camera.fx))
+    return Calibration.of_pinhole(camera), f"taking a horizontal field of view of {hfov_deg:.0f} degrees from EXIF"
+
+
 class FolderSource(Source):
     is_sequence = False
 
@@ -40,7 +55,10 @@ class FolderSource(Source):
         stems = Counter(file.stem for file, _ in self._files)
         for file, stamp_ns in self._files:
             try:
-                # a.jpg and a.png must not write to the same result.
-                yield Capture(file.stem if stems[file.stem] == 1 else file.name, read_image(file), stamp_ns)
+                image = read_image(file)
             except PsdError as error:
                 yield Unreadable(str(error))
+                continue
+            name = file.stem if stems[file.stem] == 1 else file.name  # a.jpg and a.png must not share a result
+            calibration, note = _exif_lens(file, name, (image.shape[1], image.shape[0]))
+            yield Capture(name, image, stamp_ns, calibration, lens_note=note)

@@ -114,11 +114,17 @@ class Recording:
         range_messages = self.source.messages(self.range_topic) if self.range_topic else ()
         ranges = Nearest((measured_ns, (message, measured_ns)) for measured_ns, message in range_messages)
         has_had_floor, poses = False, _CameraPoses(self.odometry, self.camera_pitch)
+        notes = {""}
         for number, capture in enumerate(self.source, 1):
             if isinstance(capture, Unreadable):
                 yield capture
                 continue
-            stamp_ns, frame_id = capture.stamp_ns or number * UNTIMED_PERIOD_NS, self.frame_id or capture.frame_id
+            # A list of times may begin at zero, which to the pipeline means no time at all.
+            stamp_ns = number * UNTIMED_PERIOD_NS if capture.stamp_ns is None else capture.stamp_ns or 1
+            frame_id = self.frame_id or capture.frame_id
+            if capture.lens_note not in notes and not self.intrinsics.is_stated:
+                log.info("%s", capture.lens_note)
+                notes.add(capture.lens_note)
             floor = self._floor(frame_id, stamp_ns, has_had_floor)
             has_had_floor |= floor is not None
             points = self._ranges(ranges, frame_id, stamp_ns)

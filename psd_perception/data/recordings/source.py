@@ -21,6 +21,7 @@ class Capture:
     stamp_ns: int | None = None
     calibration: Calibration | None = None
     frame_id: str = DEFAULT_FRAME
+    lens_note: str = ""  # for the user, unless they gave the lens: where the calibration is from, or why there is none
 
 
 @dataclass(frozen=True)

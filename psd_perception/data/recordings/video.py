@@ -9,6 +9,7 @@ import cv2
 
 from psd_perception.data.images import check_size
 from psd_perception.data.recordings.source import Capture, Source, Unreadable
+from psd_perception.data.stamps import StampFiller
 from psd_perception.errors import PsdError, naming
 
 # A container's frame count is often an estimate from its duration.
@@ -19,6 +20,12 @@ log = logging.getLogger(__name__)
 
 def _frame_size(video: cv2.VideoCapture) -> tuple[int, int]:
     return int(video.get(cv2.CAP_PROP_FRAME_WIDTH)), int(video.get(cv2.CAP_PROP_FRAME_HEIGHT))
+
+
+def _stamp_ns(video: cv2.VideoCapture, index: int, stamps: StampFiller) -> int:
+    """A stream may give no time for some of its frames, or for any."""
+    counted_ns = int(index * 1e9 / max(1, video.get(cv2.CAP_PROP_FPS)))
+    return START_NS + stamps.fill(int(video.get(cv2.CAP_PROP_POS_MSEC) * 1e6), counted_ns)
 
 
 class VideoSource(Source):
@@ -52,12 +59,13 @@ class VideoSource(Source):
         # A driver takes the nearest size that it has, and reports no error.
         if self.live and self._size and _frame_size(video) != self._size:
             log.warning("%s has no %dx%d mode, and gives %dx%d", self._path, *self._size, *_frame_size(video))
+        stamps = StampFiller()
         try:
             for index in itertools.count():
                 found, image = video.read()
                 if not found:
                     break
-                stamp_ns = None if self.live else START_NS + int(video.get(cv2.CAP_PROP_POS_MSEC) * 1e6)
+                stamp_ns = None if self.live else _stamp_ns(video, index, stamps)
                 yield Capture(f"{self._path.stem}_{index:06d}", cv2.cvtColor(image, cv2.COLOR_BGR2RGB), stamp_ns)
         finally:
             video.release()

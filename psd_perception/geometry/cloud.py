@@ -19,14 +19,13 @@ def _strided_rays(camera: Camera, stride: int) -> np.ndarray:
 def make_cloud(camera: Camera, depth: np.ndarray, image: np.ndarray, labels: np.ndarray, stride: int) -> np.ndarray:
     """A POINT for every `stride`-th row and column, in the optical frame. NaN where depth is NaN."""
     every = np.s_[::stride, ::stride]
-    z, (across, down) = depth[every], _strided_rays(camera, stride)
-    cloud = np.empty(z.shape, POINT)
-    cloud["x"], cloud["y"], cloud["z"] = across * z, down * z, z
+    z, (across, down) = np.ascontiguousarray(depth[every], np.float32), _strided_rays(camera, stride)
     colours = cv2.cvtColor(image[::stride], cv2.COLOR_RGB2BGRA).view("<u4")[:, ::stride, 0]
     # With an alpha of 255 some colours would be NaN as floats, and readers that skip NaN would drop them.
-    cloud["rgb"] = (colours & 0xFFFFFF).view("<f4")
-    cloud["label"] = labels[every]
-    return cloud
+    colours = np.bitwise_and(colours, 0xFFFFFF, dtype="<u4")
+    # Merging writes the cloud once. Filling it field by field would go over all its memory five times.
+    fields = (across * z, down * z, z, colours.view("<f4"), labels[every].astype("<u4").view("<f4"))
+    return cv2.merge(fields).view(POINT)[..., 0]
 
 
 def to_ply(cloud: np.ndarray) -> bytes:

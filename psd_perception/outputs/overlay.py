@@ -1,11 +1,13 @@
 """A picture of the results, for people."""
 
 import colorsys
+import math
 
 import cv2
 import numpy as np
 
 from psd_perception.network.spec import UNKNOWN_LABEL
+from psd_perception.outputs.reduced import reduced
 from psd_perception.pipeline.perception import Perception
 
 PANEL_WIDTH = 640
@@ -20,6 +22,10 @@ DEPTH_COLOURS = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], cv2.C
 DEPTH_COLOURS[0] = 0
 
 
+def _paint(indices: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    return cv2.LUT(cv2.cvtColor(indices, cv2.COLOR_GRAY2RGB), colours[None])
+
+
 def caption(panel: np.ndarray, text: str, position: tuple[int, int] = (6, 18)) -> np.ndarray:
     (width, height), descent = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.45, 1)
     x, y = min(position[0], max(panel.shape[1] - width - 2, 0)), position[1]
@@ -30,13 +36,14 @@ def caption(panel: np.ndarray, text: str, position: tuple[int, int] = (6, 18)) -
 
 def draw_depth(depth: np.ndarray, title: str = "depth") -> np.ndarray:
     near, far = DEPTH_RANGE_M
-    levels = 1 + 254 * np.log(depth.clip(near, far) / near) / np.log(far / near)
-    panel = DEPTH_COLOURS.take(np.nan_to_num(levels).astype(np.uint8), axis=0)
+    gain = 254 / math.log(far / near)
+    levels = cv2.patchNaNs(np.log(depth.clip(near, far), dtype=np.float32), math.log(near) - 1 / gain)
+    panel = _paint(cv2.convertScaleAbs(levels, alpha=gain, beta=1 - gain * math.log(near)), DEPTH_COLOURS)
     return caption(panel, f"{title}: red {near:g} m, blue {far:g} m")
 
 
 def draw_labels(labels: np.ndarray, image: np.ndarray, classes: tuple[str, ...]) -> np.ndarray:
-    panel = cv2.addWeighted(LABEL_COLOURS.take(labels, axis=0), 0.65, image, 0.35, 0)
+    panel = cv2.addWeighted(_paint(labels.astype(np.uint8, copy=False), LABEL_COLOURS), 0.65, image, 0.35, 0)
     step = 8
     coarse = labels[::step, ::step]
     areas = np.bincount(coarse.ravel(), minlength=256)[1 : len(classes) + 1]
@@ -56,21 +63,20 @@ def draw_normals(normals: np.ndarray) -> np.ndarray:
 
 def draw_overlay(perception: Perception) -> np.ndarray:
     """RGB bytes: the image and each result that the frame has, two to a row."""
-    height, width = perception.image.shape[:2]
-    scale = min(1.0, PANEL_WIDTH / max(width, height))
-    size = (max(1, round(width * scale)), max(1, round(height * scale)))
-
-    def fit(values: np.ndarray) -> np.ndarray:
-        return cv2.resize(values, size, interpolation=cv2.INTER_NEAREST)
-
-    image = cv2.resize(perception.image, size)
+    height, width = perception.frame.image.shape[:2]
+    perception = reduced(perception, max(1, round(PANEL_WIDTH * width / max(width, height))))
+    image = perception.image
     panels = [image]
     if "depth" in perception.tasks:
-        panels.append(draw_depth(fit(perception.depth)))
+        panels.append(draw_depth(perception.depth))
     if "labels" in perception.tasks:
-        panels.append(draw_labels(fit(perception.labels), image, perception.spec.classes))
+        panels.append(draw_labels(perception.labels, image, perception.spec.classes))
     if "normals" in perception.tasks:
-        panels.append(draw_normals(fit(perception.normals)))
+        panels.append(draw_normals(perception.normals))
     if len(panels) % 2:
         panels.append(np.zeros_like(image))
-    return np.vstack([np.hstack(panels[index : index + 2]) for index in range(0, len(panels), 2)])
+    height, width = image.shape[:2]
+    picture = np.empty((len(panels) // 2, height, 2, width, 3), np.uint8)
+    for index, panel in enumerate(panels):
+        picture[index // 2, :, index % 2] = panel
+    return picture.reshape(-1, 2 * width, 3)

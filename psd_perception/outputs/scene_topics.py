@@ -30,7 +30,7 @@ class SceneMessages:
 
     def _mesh(self, mesh: Mesh) -> Any:
         messages, triangle = self.messages, self.messages.type_named("shape_msgs/msg/MeshTriangle")
-        triangles = [triangle(vertex_indices=face) for face in mesh.faces.astype(np.uint32)]
+        triangles = [triangle(vertex_indices=face) for face in mesh.faces.tolist()]
         return messages.make("shape_msgs/msg/Mesh", triangles=triangles, vertices=messages.points(mesh.vertices))
 
     def whole(self) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ XYZ = [(axis, "<f4") for axis in "xyz"]
 LEVEL_FRAME_VALID_NS = 50_500_000
 
 
+@cache
 def own_frame(namespace: str, name: str) -> str:
     """The name of a TF frame that the node adds, which two cameras must not share."""
     return "_".join([*filter(None, namespace.split("/")), name])
@@ -36,7 +38,7 @@ class Topic:
     unknown: Callable[[Perception], np.ndarray] | None = None  # which beams or points are, where doubt leaves some out
 
     def can_be_filled(self, found: Perception) -> bool:
-        return self.needs in (None, *found.tasks) and bool(found.floor or not self.needs_floor)
+        return self.needs in (None, *found.tasks) and bool(not self.needs_floor or found.floor)
 
 
 def _depth(messages: Messages, found: Perception) -> Any:
@@ -83,12 +85,12 @@ def build_messages(
 ) -> Iterator[tuple[str, Any]]:
     """The name and message of each topic that is wanted and can be filled. Each is built as it is taken."""
     for topic in TOPICS:
-        if not (topic.can_be_filled(found) and wanted(topic)):
+        if not (wanted(topic) and topic.can_be_filled(found)):
             continue
-        if topic.kind == SCAN and found.floor:
+        if topic.kind == SCAN and (floor := found.floor):
             # The transform goes first, so that it is there when the scan is looked up.
             level = own_frame(namespace, "level")
-            yield TF_TOPIC, messages.transform(level, found.floor.camera_from_level, LEVEL_FRAME_VALID_NS)
+            yield TF_TOPIC, messages.transform(level, floor.camera_from_level, LEVEL_FRAME_VALID_NS)
             yield topic.name, topic.build(messages.in_frame(level), found)
         else:
             yield topic.name, topic.build(messages, found)

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSCompatibility, qos_check_compatible
-from rclpy.serialization import deserialize_message
 from rclpy.subscription import Subscription
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from sensor_msgs.msg import CameraInfo
 
 from psd_perception.data.calibration import Calibration
 from psd_perception.data.frame import Frame
 from psd_perception.data.messages.encodings import decode_message, stamp_ns
+from psd_perception.data.messages.reading import read_message
 from psd_perception.data.messages.topics import COMPRESSED_SUFFIX, camera_info_beside
 from psd_perception.errors import PsdError, naming
 from psd_perception.geometry.camera import Camera
+from psd_perception.outputs.topics import IMAGE, INFO
 from psd_perception.ros.health import Health
 from psd_perception.ros.process import steady_clock
 from psd_perception.ros.qos import LATCHED
@@ -23,6 +24,8 @@ from psd_perception.ros.receiver import receive_serialised
 from psd_perception.ros.settings import PerceptionSettings
 
 SILENCE_SECONDS = 3.0
+COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
+STAMP_END = 12  # in a serialised message that begins with a header
 
 
 @dataclass(frozen=True)
@@ -55,12 +58,13 @@ class CameraInput:
         self._intrinsics = settings.intrinsics()
         self.topic, self._info_topic = resolve_topics(node, settings)
         is_compressed = any(name.endswith(COMPRESSED_SUFFIX) for name in (settings.subscribed_topic, self.topic))
-        self._type = CompressedImage if is_compressed else Image
+        self._type = COMPRESSED_IMAGE if is_compressed else IMAGE
         self._info: bytes | None = None
+        self._cameras: dict[tuple[bytes, int, int], Camera] = {}  # the last one, by its CameraInfo and its size
         self._images: Subscription | None = None
         self._heard_at, self.received = 0.0, 0
         # At once, because a CameraInfo that is sent only once may come while the engines are built.
-        receive_serialised(node, CameraInfo, self._info_topic, self._on_info)
+        receive_serialised(node, INFO, self._info_topic, self._on_info)
         self._latch_search = node.create_timer(0.5, self._look_for_latched_info, clock=steady_clock())
 
     def start(self) -> None:
@@ -95,15 +99,19 @@ class CameraInput:
 
     def decode(self, serialised: SerialisedMessage) -> tuple[Frame, str]:
         """The frame, and the id of its TF frame."""
-        message = deserialize_message(serialised.content, self._type)
+        message = read_message(self._type, serialised.content)
         with naming(self.topic):
             image = decode_message(message)
         return Frame(image, self._camera(image.shape[1], image.shape[0]), stamp_ns(message)), message.header.frame_id
 
     def _camera(self, width: int, height: int) -> Camera | None:
-        reported = Calibration.from_message(deserialize_message(self._info, CameraInfo)) if self._info else None
+        info = self._info or b""
+        if camera := self._cameras.get(key := (info[STAMP_END:], width, height)):
+            return camera
         try:
+            reported = Calibration.from_message(read_message(INFO, info)) if info else None
             if camera := self._intrinsics.camera(width, height, reported, self.topic):
+                self._cameras = {key: camera}
                 return camera
             cause = f"no CameraInfo on {self._info_topic}"
         except PsdError as error:
@@ -118,16 +126,15 @@ class CameraInput:
         if not (images := self._images) or time.monotonic() - self._heard_at < SILENCE_SECONDS:
             return None
         publishers = self._node.get_publishers_info_by_topic(self.topic)
-        expected = f"sensor_msgs/msg/{self._type.__name__}"
         if not publishers:
-            kinds = {"sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"}
+            kinds = {IMAGE, COMPRESSED_IMAGE}
             own = self._node.get_publisher_names_and_types_by_node(self._node.get_name(), self._node.get_namespace())
             others = {name for name, types in self._node.get_topic_names_and_types() if kinds & set(types)}
             others -= {self.topic, *(name for name, _ in own)}
             hint = f"; set image_topic to one of {', '.join(sorted(others))}" if others else ""
             return f"nothing publishes {self.topic}{hint}"
-        if all(publisher.topic_type != expected for publisher in publishers):
-            return f"{self.topic} carries {publishers[0].topic_type}, not {expected}"
+        if all(publisher.topic_type != self._type for publisher in publishers):
+            return f"{self.topic} carries {publishers[0].topic_type}, not {self._type}"
         matches = [qos_check_compatible(publisher.qos_profile, images.qos_profile) for publisher in publishers]
         if all(verdict == QoSCompatibility.ERROR for verdict, _ in matches):
             reason = matches[0][1].removeprefix("ERROR: ").rstrip("; ")

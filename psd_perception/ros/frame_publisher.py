@@ -1,7 +1,9 @@
 """Publishes each frame's results. A message is built only while its topic has a subscriber."""
 
+import time
 from dataclasses import dataclass
 
+import numpy as np
 from rclpy.node import Node
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import LabelInfo
@@ -17,6 +19,7 @@ from psd_perception.ros.qos import LATCHED, output_publisher
 
 OPTICAL_FROM_UPRIGHT = camera_from_level(up_from_angles(pitch=0, roll=0))
 MOST_UNKNOWN_SHARE = 0.9
+CHECK_EVERY_SECONDS = 0.1  # for faults that last, which a fast node need not look for in every frame
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class FramePublisher:
         self._publishers[TF_TOPIC] = node.create_publisher(TFMessage, TF_TOPIC, 10)
         self._static_transforms = node.create_publisher(TFMessage, "/tf_static", LATCHED)
         self._namespace, self._optical_frame = node.get_namespace(), ""
+        self._checked_at = 0.0
         if "labels" in spec.tasks:
             names = ros_messages(node.get_clock().now().nanoseconds, "").label_info(spec.classes)
             node.create_publisher(LabelInfo, LABEL_INFO_TOPIC, LATCHED).publish(names)
@@ -44,6 +48,9 @@ class FramePublisher:
     def wanted(self) -> list[Topic]:
         return list(filter(self._has_subscriber, self._topics))
 
+    def is_wanted(self) -> bool:
+        return any(map(self._has_subscriber, self._topics))
+
     def publish(self, result: Result) -> None:
         messages, perception = result.messages, result.perception
         if messages.frame_id and messages.frame_id != self._optical_frame:
@@ -51,10 +58,16 @@ class FramePublisher:
             # For RViz, which wants z up. As a child of the optical frame it cannot clash with the robot's tree.
             upright = own_frame(self._namespace, "upright")
             self._static_transforms.publish(messages.transform(upright, OPTICAL_FROM_UPRIGHT))
-        for name, message in build_messages(messages, perception, self._namespace, self._has_subscriber):
+        wanted = self.wanted()
+        names = {topic.name for topic in wanted}
+        for name, message in build_messages(messages, perception, self._namespace, lambda topic: topic.name in names):
             self._publishers[name].publish(message)
-        self._warn_if_unplaceable(messages)
-        self._warn_if_unknown(perception)
+        if perception.warning:
+            self._health.warn("all outputs are unknown", perception.warning)
+        if (now := time.monotonic()) >= self._checked_at + CHECK_EVERY_SECONDS:
+            self._checked_at = now
+            self._warn_if_unplaceable(messages)
+            self._warn_if_unknown(perception, [] if perception.warning else wanted)
         self._health.record_result(result.received_at)
 
     def _warn_if_unplaceable(self, messages: Messages) -> None:
@@ -69,13 +82,14 @@ class FramePublisher:
                 "check the camera's clock, and for a bag or a simulator use_sim_time",
             )
 
-    def _warn_if_unknown(self, perception: Perception) -> None:
-        if perception.warning:
-            self._health.warn("all outputs are unknown", perception.warning)
-            return
-        for topic in self.wanted():
+    def _warn_if_unknown(self, perception: Perception, wanted: list[Topic]) -> None:
+        for topic in wanted:
+            if topic.needs_floor and perception.settings.camera_height and not perception.floor:
+                cause = "the camera's tilt is not known until it has seen the floor; or give camera_pitch"
+                self._health.warn("obstacles and scan are withheld", cause)
             if topic.unknown and topic.can_be_filled(perception):
-                share = topic.unknown(perception).mean()
+                unknown = topic.unknown(perception)
+                share = np.count_nonzero(unknown) / unknown.size
                 if share > MOST_UNKNOWN_SHARE:
                     advice = (
                         "the camera's pose, and the light" if topic.needs_floor else "max_depth_error and the light"

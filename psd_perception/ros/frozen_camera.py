@@ -8,7 +8,7 @@ import numpy as np
 from rclpy.node import Node
 
 REMEMBERED_PICTURES = 8  # a driver may go round its ring of buffers
-ROW_STEP = 4
+LEAST_ROW_STEP, MOST_ROWS = 8, 135  # up to 1080p, every row of a codec's blocks is seen
 DAY_NS = 86400 * 10**9
 
 
@@ -24,7 +24,8 @@ class FrozenCameraDetector:
         """Says why the picture cannot be believed, if it cannot."""
         if not timeout:
             return None
-        checksum, now = zlib.crc32(image[::ROW_STEP].tobytes()), time.monotonic()
+        rows = image[:: max(LEAST_ROW_STEP, len(image) // MOST_ROWS)]
+        checksum, now = zlib.crc32(rows.tobytes()), time.monotonic()
         if checksum not in self._checksums:
             self._checksums.append(checksum)
             self._last_new_at = now

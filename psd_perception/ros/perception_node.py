@@ -14,6 +14,7 @@ from functools import partial
 import numpy as np
 from rclpy.lifecycle import LifecycleNode
 
+from psd_perception.data.stamps import StampFiller
 from psd_perception.errors import PsdError
 from psd_perception.geometry.floor import Floor
 from psd_perception.network.spec import NetworkSpec
@@ -29,6 +30,7 @@ from psd_perception.ros.lifecycle import Lifecycle
 from psd_perception.ros.mailbox import Mailbox
 from psd_perception.ros.messages import ros_messages
 from psd_perception.ros.parameters import Parameters
+from psd_perception.ros.receiver import serve_clock_in_thread
 from psd_perception.ros.robot_input import RobotInput
 from psd_perception.ros.scene_publisher import ScenePublisher
 from psd_perception.ros.settings import PerceptionSettings
@@ -43,10 +45,12 @@ class PerceptionNode:
         self._to_publish: Mailbox[Result] = Mailbox()
         self._to_reconstruct: Mailbox[Result] = Mailbox()
         self._threads: list[threading.Thread] = []
+        serve_clock_in_thread(node)
         self._health = Health(node, self)
         self._camera = CameraInput(node, settings, self._health, self._to_infer.put)
         self._frozen_camera = FrozenCameraDetector(node)
-        self._robot = RobotInput(node, settings)
+        self._stamps = StampFiller()
+        self._robot = RobotInput(node, settings, self._health)
         self._frames = FramePublisher(node, spec, self._health)
         self._scenes = ScenePublisher(node, settings, self._robot.transforms, self._health) if settings.scene else None
         self._lifecycle = Lifecycle(node, self._camera.start, self._camera.stop)
@@ -78,7 +82,7 @@ class PerceptionNode:
 
     def _inference_loop(self, pipeline: Pipeline) -> None:
         while image := self._to_infer.take():
-            if self._frames.wanted() or (self._scene_is_wanted() and time.monotonic() >= self._scene_due_at):
+            if self._frames.is_wanted() or (self._scene_is_wanted() and time.monotonic() >= self._scene_due_at):
                 started = time.monotonic()
                 with self._health.supervising("inference"):
                     self._to_publish.put(self._infer(pipeline, image))
@@ -91,7 +95,8 @@ class PerceptionNode:
         floor = self._floor(frame_id, frame.stamp_ns, settings)
         ranges = self._ranges(frame_id, frame.stamp_ns)
         frozen = self._frozen_camera.check(frame.image, frame.stamp_ns, settings.frozen_timeout)
-        inferred = pipeline.infer(replace(frame, floor=floor, ranges=ranges), settings)
+        sequence_ns = self._stamps.fill(frame.stamp_ns, round(image.received_at * 1e9))
+        inferred = pipeline.infer(replace(frame, stamp_ns=sequence_ns, floor=floor, ranges=ranges), settings)
         inferred = replace(inferred, warning=inferred.warning or frozen)
         return Result(ros_messages(frame.stamp_ns, frame_id), inferred, image.received_at)
 
@@ -136,9 +141,11 @@ class PerceptionNode:
 
     def _with_odometry(self, inferred: Result) -> Perception:
         """It is looked up this late because odometry that lags the image has come while the network ran."""
-        found, frame_id = inferred.perception, inferred.messages.frame_id
+        found, header = inferred.perception, inferred.messages
         with self._health.warning_of("the scale is not corrected from odometry"):
-            if (pose := self._robot.odometry(frame_id, found.frame.stamp_ns, found.settings.camera_pitch)) is not None:
+            if (
+                pose := self._robot.odometry(header.frame_id, header.stamp_ns, found.settings.camera_pitch)
+            ) is not None:
                 return replace(found, frame=replace(found.frame, odometry=pose))
         return found
 
@@ -167,10 +174,10 @@ class PerceptionNode:
             return "starting; the first start builds the engines"
         if not self._lifecycle.active:
             return "inactive: waiting for the lifecycle transition `activate`"
-        return None if self._frames.wanted() or self._scene_is_wanted() else "idle: no output has a subscriber"
+        return None if self._frames.is_wanted() or self._scene_is_wanted() else "idle: no output has a subscriber"
 
     def owes_every_frame(self) -> bool:
-        return bool(self._frames.wanted())
+        return self._frames.is_wanted()
 
     def facts(self) -> dict[str, object]:
         facts: dict[str, object] = {

@@ -107,11 +107,11 @@ def run_node(name: str, start: Callable[[NodeT], Callable[[], None]], node_type:
     library_log = logging.getLogger("psd_perception")
     library_log.setLevel(logging.INFO)
     library_log.addHandler(_RosLogHandler(node))
-    stopping = threading.Event()
+    stopping, wake_up = threading.Event(), node.create_guard_condition(lambda: None)
 
     def spin() -> None:
         while not stopping.is_set():
-            executor.spin_once(timeout_sec=0.2)
+            executor.spin_once()
 
     def on_thread_crash(crash: threading.ExceptHookArgs) -> None:
         # A node that has lost a thread must not go on looking alive.
@@ -137,6 +137,7 @@ def run_node(name: str, start: Callable[[NodeT], Callable[[], None]], node_type:
     finally:
         _ignore_stop_signals()
         stopping.set()
+        wake_up.trigger()
         if callbacks.is_alive():
             callbacks.join()
         nodes = executor.get_nodes()

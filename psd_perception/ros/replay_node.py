@@ -20,7 +20,12 @@ from psd_perception.ros.process import PERCEPTION_NODE, run_node, wait_for_perce
 from psd_perception.ros.settings import ReplaySettings
 
 # What the perception node can use. A bag's commands to the robot must never be played.
-PLAYED_TYPES = ("sensor_msgs/msg/LaserScan", "sensor_msgs/msg/PointCloud2", "tf2_msgs/msg/TFMessage")
+PLAYED_TYPES = (
+    "sensor_msgs/msg/LaserScan",
+    "sensor_msgs/msg/PointCloud2",
+    "tf2_msgs/msg/TFMessage",
+    "nav_msgs/msg/Odometry",
+)
 PATIENCE_SECONDS = 5.0
 HEAD_START_SECONDS = 0.2  # topics keep no order among themselves
 

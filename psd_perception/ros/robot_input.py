@@ -1,31 +1,30 @@
 """The node's side of the robot: its TF, its range sensors and its odometry."""
 
 from collections import deque
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
-from nav_msgs.msg import Odometry as OdometryMessage
 from rclpy.node import Node
-from rclpy.serialization import deserialize_message
-from sensor_msgs.msg import LaserScan, PointCloud2
 
 from psd_perception.data.messages.encodings import stamp_ns
 from psd_perception.data.messages.odometry import OdometryTopic
+from psd_perception.data.messages.reading import read_message
 from psd_perception.data.robot import Odometry, floor_at, ranges_at
 from psd_perception.errors import PsdError, naming
 from psd_perception.geometry.floor import Floor
-from psd_perception.ros.qos import best_effort
+from psd_perception.outputs.topics import CLOUD, SCAN
+from psd_perception.ros.health import Health
 from psd_perception.ros.receiver import receive_serialised
 from psd_perception.ros.settings import PerceptionSettings
 from psd_perception.ros.transforms import HISTORY_NS, LiveTransforms
 
-ODOMETRY_QUEUE = 20
+ODOMETRY, ODOMETRY_QUEUE = "nav_msgs/msg/Odometry", 20
 RESTART_NS = 10**9  # a pose this much older than the last is from a bag that loops, or a simulator that was reset
 
 
-def _on_odometry(topic: OdometryTopic, serialised: bytes) -> None:
-    message = deserialize_message(serialised, OdometryMessage)
+def _on_odometry(topic: OdometryTopic, message: Any) -> None:
     measured_ns, newest_ns = stamp_ns(message), topic.poses.newest_ns
     has_restarted = 0 < measured_ns < newest_ns - RESTART_NS
     topic.poses.forget_before(newest_ns + 1 if has_restarted else measured_ns - HISTORY_NS)
@@ -33,13 +32,20 @@ def _on_odometry(topic: OdometryTopic, serialised: bytes) -> None:
 
 
 class RobotInput:
-    def __init__(self, node: Node, settings: PerceptionSettings) -> None:
+    def __init__(self, node: Node, settings: PerceptionSettings, health: Health) -> None:
+        def receive(kind: str, topic: str, on_message: Callable[[Any], None], depth: int = 1) -> None:
+            def read(serialised: bytes) -> None:
+                with health.warning_of(f"{topic} is ignored"):
+                    on_message(read_message(kind, serialised))
+
+            receive_serialised(node, kind, topic, read, depth)
+
         self._settings = settings
         self._ranges: dict[str, deque[Any]] = {}
-        for topic, kind in ((settings.range_scan_topic, LaserScan), (settings.range_cloud_topic, PointCloud2)):
+        for topic, kind in ((settings.range_scan_topic, SCAN), (settings.range_cloud_topic, CLOUD)):
             if topic:
-                self._ranges[topic] = deque(maxlen=8 if kind is LaserScan else 1)
-                node.create_subscription(kind, topic, partial(self._on_ranges, topic), best_effort())
+                self._ranges[topic] = deque(maxlen=8 if kind == SCAN else 1)
+                receive(kind, topic, self._ranges[topic].append)
         # Listening to /tf costs time on a robot with many joints.
         has_odometry = settings.odom_frame or settings.odom_topic
         needs_tf = settings.base_frame or settings.scene_frame or self._ranges or has_odometry
@@ -49,10 +55,7 @@ class RobotInput:
             Odometry(self.transforms, settings.odom_frame, poses) if self.transforms and has_odometry else None
         )
         if poses:
-            receive_serialised(node, OdometryMessage, settings.odom_topic, partial(_on_odometry, poses), ODOMETRY_QUEUE)
-
-    def _on_ranges(self, topic: str, message: Any) -> None:
-        self._ranges[topic].append(message)
+            receive(ODOMETRY, settings.odom_topic, partial(_on_odometry, poses), ODOMETRY_QUEUE)
 
     def floor(self, frame_id: str, image_ns: int) -> Floor | None:
         if not (self.transforms and self._settings.base_frame):

@@ -14,6 +14,7 @@ from tf2_ros import Buffer, ExtrapolationException, TransformException, Transfor
 
 from psd_perception.data.robot import NotConnectedError, NotKnownThenError
 from psd_perception.geometry import rigid
+from psd_perception.ros.receiver import serve_in_thread
 
 PATIENCE_SECONDS = 0.2  # a moving joint's transform may come after the image, and only ten times a second
 POLL_SECONDS = 0.005
@@ -21,11 +22,12 @@ HISTORY_NS = 10 * 10**9
 
 
 class LiveTransforms:
-    """The callbacks' thread fills it, and any other may read it."""
+    """A thread of its own fills it, and any other may read it."""
 
     def __init__(self, node: Node) -> None:
         self._buffer = Buffer(Duration(nanoseconds=HISTORY_NS))
         self._listener = TransformListener(self._buffer, node)
+        serve_in_thread(node, self._listener.tf_sub)
         self._given_up_at: dict[tuple[str, str], int] = {}  # the newest stamp of each pair that was waited for in vain
         # After a jump back, tf2 would refuse all that is new as too old. Clearing keeps the static transforms.
         backwards = JumpThreshold(min_forward=None, min_backward=Duration(nanoseconds=-1), on_clock_change=False)

@@ -4,6 +4,7 @@ import pytest
 
 from psd_perception.data.calibration import Calibration, Intrinsics
 from psd_perception.data.frame import Frame
+from psd_perception.data.recordings.bag_writer import BagWriter
 from psd_perception.errors import PsdError
 from psd_perception.geometry.camera import Camera
 from support import texture
@@ -102,3 +103,14 @@ def test_a_cropped_image_may_have_its_principal_point_anywhere(tmp_path):
     by_region = replace(CALIBRATION, region=(400, 0, 200, 200)).camera(200, 200)
     for camera, cx in ((Calibration.read(str(tmp_path / "camera.yaml")).camera(640, 480), 700), (by_region, -80)):
         assert Frame(texture(camera.height, camera.width), camera).camera.cx == cx
+
+
+def test_camera_info_carries_the_mark_of_a_cropped_image_and_leaves_k_as_it_is(tmp_path):
+    messages, off_centre = BagWriter(tmp_path / "bag").messages(1, "lens"), replace(RAW, cx=700)
+    info = messages.camera_info(replace(off_centre, cropped=True))
+    assert (info.width, info.k[2], info.roi.x_offset, info.roi.width) == (640, 700, 0, 640)
+    assert Calibration.from_message(info).camera(640, 480) == replace(off_centre, cropped=True)
+    info.roi.do_rectify = False  # as drivers state the whole image
+    for unmarked in (info, messages.camera_info(off_centre)):
+        with pytest.raises(PsdError, match="made for another size"):
+            Calibration.from_message(unmarked).camera(640, 480)

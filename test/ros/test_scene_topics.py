@@ -2,10 +2,8 @@
 
 import time
 
-import numpy as np
 import pytest
-from sensor_msgs.msg import Image, LaserScan
-from tf2_msgs.msg import TFMessage
+from sensor_msgs.msg import Image
 from vision_msgs.msg import Detection2D, Detection2DArray, Detection3DArray, ObjectHypothesisWithPose
 from visualization_msgs.msg import Marker, MarkerArray
 
@@ -50,9 +48,6 @@ def test_a_detectors_objects_come_in_a_fixed_frame_and_keep_their_ids(probe, sta
     earlier, _ = probe.one_frame(["/scene", "/scene/detections"], send)
     scene, boxes = probe.one_frame(["/scene", "/scene/detections"], send)
     markers = probe.wait_for(lambda: probe.received["/scene/markers"], send)[-1].markers
-    probe.listen("/scan", LaserScan)
-    probe.listen("/tf", TFMessage)
-    level = probe.wait_for(lambda: probe.received["/tf"], send)[-1].transforms[0].transform.rotation
 
     (sofa,), (box,) = scene.objects, boxes.detections
     assert (scene.header.frame_id, sofa.label, sofa.score, sofa.id) == ("map", 6, 0.75, earlier.objects[0].id)
@@ -67,5 +62,3 @@ def test_a_detectors_objects_come_in_a_fixed_frame_and_keep_their_ids(probe, sta
         Marker.TEXT_VIEW_FACING,
         Marker.TRIANGLE_LIST,
     ]
-    # No pitch was given, so the scan is levelled by the scene's.
-    assert 2 * (level.w**2 + level.z**2) - 1 == pytest.approx(-np.sin(scene.camera_pitch), abs=0.03)

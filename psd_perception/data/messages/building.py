@@ -21,14 +21,12 @@ def _bytes_of(values: np.ndarray) -> np.ndarray:
 class Messages:
     """Messages with one header."""
 
-    type_named: Callable[[str], Any]
+    type_named: Callable[[str], Callable[..., Any]]  # the constructor, which takes NumPy's arrays
     stamp_ns: int
     frame_id: str
-    as_sequence: Callable[[np.ndarray], Any] = np.asarray  # an array, as those types want it
 
     def make(self, kind: str, **fields: Any) -> Any:
-        arrays = {name: self.as_sequence(value) for name, value in fields.items() if isinstance(value, np.ndarray)}
-        return self.type_named(kind)(**fields | arrays)
+        return self.type_named(kind)(**fields)
 
     def in_frame(self, frame_id: str) -> "Messages":
         return replace(self, frame_id=frame_id)
@@ -46,18 +44,20 @@ class Messages:
         return self.stamped("sensor_msgs/msg/Image", **layout, encoding=encoding, data=_bytes_of(values))
 
     def camera_info(self, camera: Camera) -> Any:
-        whole = self.make(
-            "sensor_msgs/msg/RegionOfInterest", x_offset=0, y_offset=0, height=0, width=0, do_rectify=False
-        )
+        projection = np.zeros((3, 4))
+        projection[:, :3] = camera.matrix
+        # Either way the region is the whole image, so a reader that ignores it still gets the right K.
+        size = {"height": camera.height * camera.cropped, "width": camera.width * camera.cropped}
+        whole = self.make("sensor_msgs/msg/RegionOfInterest", x_offset=0, y_offset=0, **size, do_rectify=camera.cropped)
         return self.stamped(
             "sensor_msgs/msg/CameraInfo",
             height=camera.height,
             width=camera.width,
             distortion_model=camera.lens,
             d=np.array(camera.distortion, float),
-            k=camera.matrix.ravel(),
+            k=projection[:, :3].ravel(),
             r=np.eye(3).ravel(),
-            p=np.column_stack([camera.matrix, np.zeros(3)]).ravel(),
+            p=projection.ravel(),
             binning_x=0,
             binning_y=0,
             roi=whole,
@@ -107,13 +107,30 @@ class Messages:
         point = self.type_named("geometry_msgs/msg/Point")
         return [point(x=x, y=y, z=z) for x, y, z in values.tolist()]
 
+    def quaternion(self, transform: np.ndarray) -> Any:
+        x, y, z, w = to_pose(transform)[3:]
+        return self.make("geometry_msgs/msg/Quaternion", x=x, y=y, z=z, w=w)
+
     def pose(self, transform: np.ndarray) -> Any:
-        turn = self.make("geometry_msgs/msg/Quaternion", **dict(zip("xyzw", to_pose(transform)[3:], strict=True)))
-        return self.make("geometry_msgs/msg/Pose", position=self.points(transform[None, :3, 3])[0], orientation=turn)
+        position = self.points(transform[None, :3, 3])[0]
+        return self.make("geometry_msgs/msg/Pose", position=position, orientation=self.quaternion(transform))
+
+    def odometry(self, child: str, frame_from_child: np.ndarray) -> Any:
+        """With neither a twist nor a covariance."""
+        still, unknown = self.vector(np.zeros(3)), np.zeros(36)
+        twist = self.make("geometry_msgs/msg/Twist", linear=still, angular=still)
+        return self.stamped(
+            "nav_msgs/msg/Odometry",
+            child_frame_id=child,
+            pose=self.make(
+                "geometry_msgs/msg/PoseWithCovariance", pose=self.pose(frame_from_child), covariance=unknown
+            ),
+            twist=self.make("geometry_msgs/msg/TwistWithCovariance", twist=twist, covariance=unknown),
+        )
 
     def transform(self, child: str, frame_from_child: np.ndarray, valid_for_ns: int = 0) -> Any:
         """A message for /tf or /tf_static. TF does not extrapolate, so one that holds for a while has two stamps."""
-        translation, rotation = self.vector(frame_from_child[:3, 3]), self.pose(frame_from_child).orientation
+        translation, rotation = self.vector(frame_from_child[:3, 3]), self.quaternion(frame_from_child)
         transform = self.make("geometry_msgs/msg/Transform", translation=translation, rotation=rotation)
         moments = [self, replace(self, stamp_ns=self.stamp_ns + valid_for_ns)] if valid_for_ns else [self]
         links = [

@@ -1,6 +1,7 @@
 """Score the pipeline on a recording or a data set, and write a report."""
 
 import argparse
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,9 +19,13 @@ from psd_perception.errors import PsdError
 if TYPE_CHECKING:
     from psd_perception.datasets.data_set import DataSet
     from psd_perception.evaluation.result import EvaluationResult
+    from psd_perception.evaluation.slam import SlamComparison
     from psd_perception.pipeline.pipeline import Pipeline
 
 REQUIREMENT_FAILED = 3
+REPORTED_OPTIONS = (
+    "floor_plane", "range_topic", "odom_frame", "odom_topic", "hfov_deg", "world_frame", "view", "scene", "scene_model",
+)  # fmt: skip
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,9 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--view", metavar="NAME", help="score a data set as another camera would see it, such as low")
     parser.add_argument("--world-frame", default="", help="the TF frame of the true poses (the root of the tree)")
-    parser.add_argument(
-        "--slam", action="store_true", help="also run RGB-D odometry, score its path, and write map.ply"
-    )
+    parser.add_argument("--slam", action="store_true", help="also run ORB-SLAM3, score its path, and write map.ply")
+    parser.add_argument("--vocabulary", type=Path, metavar="FILE", help="ORB-SLAM3's (the one that was downloaded)")
     parser.add_argument("--scene", action="store_true", help="score the scene, on a data set, meshes or Pix3D")
     add_model_options(parser)
     add_scene_model_option(parser)
@@ -62,6 +66,12 @@ def _evaluate_scene(frames: "DataSet | None", options: argparse.Namespace) -> tu
     return pipeline, evaluate_shapes(pipeline, reconstructor, tested, trained)
 
 
+def _open_slam(pipeline: "Pipeline", options: argparse.Namespace) -> "SlamComparison":
+    from psd_perception.evaluation.slam import SlamComparison
+
+    return SlamComparison(pipeline, options.vocabulary)
+
+
 def run(options: argparse.Namespace) -> int:
     from psd_perception.data.recordings.truth import TruthReader
     from psd_perception.datasets.opening import open_data_set
@@ -80,6 +90,8 @@ def run(options: argparse.Namespace) -> int:
     frames = open_data_set(Path(options.input), "val", open_intrinsics(options.input, options))
     if options.scene or options.scene_model:
         pipeline, result = _evaluate_scene(frames, options)
+    elif frames and options.slam:
+        raise PsdError(f"--slam is for recordings, and {options.input} is a data set of single frames")
     elif frames:
         samples = scored_samples(frames, options.view)
         pipeline = open_pipeline(options)
@@ -90,11 +102,11 @@ def run(options: argparse.Namespace) -> int:
         recording = open_robot_recording(options, sequence=True)
         truths, topic = TruthReader(recording, options.depth_topic, options.world_frame), recording.source.topic
         pipeline = open_pipeline(options)
-        result = evaluate_sequence(pipeline, recording, truths, options.slam)
+        with closing(_open_slam(pipeline, options)) if options.slam else nullcontext() as slam:
+            result = evaluate_sequence(pipeline, recording, truths, slam)
 
     backend, checks = pipeline.backend, [requirement.check(result.figures) for requirement in requirements]
-    names = ("floor_plane", "range_topic", "hfov_deg", "world_frame", "view", "scene", "scene_model")
-    known = {name: getattr(options, name) for name in names}
+    known = {name: getattr(options, name) for name in REPORTED_OPTIONS}
     context = {
         "input": options.input,
         "topic": topic,

@@ -71,7 +71,7 @@ def _charts(report: dict[str, Any]) -> dict[str, str]:
         return lambda axes: [axes.plot(timeline["seconds"], timeline[n], label=shown[n], linewidth=1) for n in shown]
 
     def paths(axes: Any) -> None:
-        true = np.array(report["paths"]["pipeline"]["true"])
+        true = np.array(max((run["true"] for run in report["paths"].values()), key=len))
         centre = true.mean(0)
         plane = np.linalg.svd(true - centre, full_matrices=False)[2][:2].T
         axes.plot(*((true - centre) @ plane).T, "k--", label="true")
@@ -90,14 +90,14 @@ def _charts(report: dict[str, Any]) -> dict[str, str]:
         charts["Scale over time"] = _chart(scales, "seconds", "ratio")
         charts["Latency"] = _chart(over_time(latency_ms="image to depth, labels and points"), "seconds", "ms")
     if report["paths"]:
-        charts["Odometry, in the plane of the true path"] = _chart(paths, "m", "m", height=5)
+        charts["ORB-SLAM3's paths, in the plane of the true path"] = _chart(paths, "m", "m", height=5)
     return charts
 
 
 def write_report(folder: Path, report: dict[str, Any], result: EvaluationResult) -> None:
     write_atomically(folder / "report.json", json.dumps(report, indent=1, allow_nan=False).encode())
-    if result.voxel_map is not None:
-        write_atomically(folder / "map.ply", to_ply(result.voxel_map))
+    if result.map_cloud is not None:
+        write_atomically(folder / "map.ply", to_ply(result.map_cloud))
     # Names come from the user's bag, and must stay text.
     template = jinja2.Template(Path(__file__).with_name("report.html").read_text("utf-8"), autoescape=True)
     worst = [(error, name, _data_uri("jpeg", jpeg)) for error, name, jpeg in sorted(result.worst, reverse=True)]

@@ -25,7 +25,7 @@ class EvaluationResult:
     class_precision: Figures = field(default_factory=dict)  # of 3D boxes
     paths: dict[str, dict[str, list]] = field(default_factory=dict)
     skipped: list[str] = field(default_factory=list)  # the causes of the first few
-    voxel_map: np.ndarray | None = None
+    map_cloud: np.ndarray | None = None  # level, with the floor at z = 0
     by_distance: Means = field(default_factory=Means)
     worst: list[tuple[float, str, bytes]] = field(default_factory=list)  # the error, the name, and a JPEG
 

@@ -4,6 +4,9 @@ import array
 import math
 import time
 from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from tqdm import tqdm
@@ -13,17 +16,35 @@ from psd_perception.data.recordings.recording import Recording, StampedFrame
 from psd_perception.data.recordings.source import Unreadable
 from psd_perception.data.recordings.truth import Truth, TruthReader
 from psd_perception.errors import PsdError, naming
-from psd_perception.evaluation.mapping import VoxelMap
 from psd_perception.evaluation.metrics import Figures, Means, depth_errors
 from psd_perception.evaluation.result import EvaluationResult
-from psd_perception.evaluation.robot import Edges, error_coverage, near_error, score_scan
+from psd_perception.evaluation.robot import Edges, _filled, error_coverage, near_error, scan_verdicts
 from psd_perception.evaluation.steadiness import Steadiness
+from psd_perception.geometry.camera import Camera
 from psd_perception.pipeline.perception import Perception
 from psd_perception.pipeline.pipeline import Pipeline, input_mapping_of
 from psd_perception.pipeline.upright import quarter_turns
 
+if TYPE_CHECKING:
+    from psd_perception.evaluation.slam import SlamComparison  # optional, and slow to import
+
 CAUSES_KEPT = 10
-MAP_COLUMNS = 160
+
+
+@dataclass(frozen=True)
+class _TrueSurface:
+    """What is slow to make from a frame's true depth, and the same for each version of the results."""
+
+    depth: np.ndarray
+    camera: Camera
+
+    @cached_property
+    def without_holes(self) -> np.ndarray:
+        return _filled(self.depth)
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        return self.camera.points(self.depth)
 
 
 class _Scorer:
@@ -32,12 +53,14 @@ class _Scorer:
     def __init__(self) -> None:
         self._means, self._steadiness, self._edges = Means(), Steadiness(), Edges()
 
-    def add(self, found: Perception, truth: Truth) -> Figures:
-        figures = {} if truth.depth is None else depth_errors(found.depth, truth.depth)
-        if figures and truth.depth is not None:
-            figures |= near_error(found.depth, truth.depth) | error_coverage(found, truth.depth)
-            self._edges.add(found.depth, truth.depth)
-            score_scan(found, truth.depth, self._means)
+    def add(self, found: Perception, truth: Truth, surface: _TrueSurface | None) -> Figures:
+        figures = depth_errors(found.depth, surface.depth) if surface else {}
+        if figures and surface:
+            figures |= near_error(found.depth, surface.depth) | error_coverage(found, surface.depth)
+            self._edges.add(found.depth, surface.without_holes)
+            if found.floor:
+                for name, verdicts in scan_verdicts(found.scan, surface.points, found.floor).items():
+                    self._means.add_each(name, verdicts)
             self._means.add({"log_scale": math.log(figures["scale"]), "log_square": math.log(figures["scale"]) ** 2})
         figures |= self._steadiness.add(found, truth)
         self._means.add(figures)
@@ -50,38 +73,10 @@ class _Scorer:
         return figures
 
 
-class _Slam:
-    """The same odometry on the sensor's depth, on single frames, and on the pipeline's."""
-
-    def __init__(self) -> None:
-        from psd_perception.evaluation.slam import Odometry  # optional, and slow to import
-
-        self._runs = {name: Odometry() for name in ("pipeline", "single frames", "sensor")}
-        self._map, self._has_sensor = VoxelMap(), False
-
-    def add(self, found: Perception, single: Perception, truth: Truth) -> None:
-        self._has_sensor |= truth.depth is not None
-        sensor = None if truth.depth is None else found.mapping.rectify(truth.depth, smooth=False)
-        for (name, run), depth in zip(self._runs.items(), (found.rgbd_depth, single.rgbd_depth, sensor), strict=True):
-            if run.add(found.rgbd_image, depth, found.rgbd_camera, truth.world_from_camera) and name == "pipeline":
-                step = max(1, found.cloud.shape[1] // MAP_COLUMNS)
-                self._map.add(found.cloud[::step, ::step], run.pose)
-
-    def report_to(self, result: EvaluationResult) -> None:
-        scores = {name: run.score() for name, run in self._runs.items() if name != "sensor" or self._has_sensor}
-        result.figures |= scores["pipeline"][0]
-        result.single_frame |= scores["single frames"][0]
-        if self._has_sensor:
-            result.figures |= {f"sensor_{name}": value for name, value in scores["sensor"][0].items()}
-        result.paths = {name: paths for name, (_, paths) in scores.items() if paths}
-        result.voxel_map = self._map.cloud()
-
-
 def evaluate_sequence(
-    pipeline: Pipeline, recording: Recording, truths: TruthReader, with_slam: bool
+    pipeline: Pipeline, recording: Recording, truths: TruthReader, slam: "SlamComparison | None" = None
 ) -> EvaluationResult:
-    result, slam = EvaluationResult(), _Slam() if with_slam else None
-    whole, alone = _Scorer(), _Scorer()
+    result, whole, alone = EvaluationResult(), _Scorer(), _Scorer()
     timeline: dict[str, array.array] = defaultdict(lambda: array.array("d"))
     skipped, first_ns = 0, None
     for stamped in tqdm(recording, total=recording.source.count, unit="frame", mininterval=0.5):
@@ -97,7 +92,8 @@ def evaluate_sequence(
             result.skipped += [str(error)][: CAUSES_KEPT - len(result.skipped)]
             continue
         truth = truths.read(stamped, found.mapping.output_camera)
-        figures, single_figures = whole.add(found, truth), alone.add(single, truth)
+        surface = None if truth.depth is None else _TrueSurface(truth.depth, found.mapping.output_camera)
+        figures, single_figures = whole.add(found, truth, surface), alone.add(single, truth, surface)
         if truth.depth is not None:
             result.add_errors(found.depth, truth.depth)
         # Without true depth, the worst frames are the least steady.
@@ -147,7 +143,7 @@ def _prepare(pipeline: Pipeline, frame: Frame) -> None:
 def _run_timed(pipeline: Pipeline, stamped: StampedFrame) -> tuple[Perception, Perception, float]:
     """The single frame's result, the pipeline's, and the milliseconds from the image to depth, labels and points."""
     started = time.perf_counter()
-    single = pipeline.infer(stamped.frame)
-    found = pipeline.refine(single)
+    single = pipeline.infer(replace(stamped.frame, odometry=None))
+    found = pipeline.refine(replace(single, frame=stamped.frame))
     _ = found.depth, found.cloud  # they are computed when first read; the cloud reads the labels
     return single, found, 1000 * (time.perf_counter() - started)

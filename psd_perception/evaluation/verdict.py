@@ -23,7 +23,7 @@ def headline_names(figures: Mapping[str, float]) -> list[str]:
 
 def verdict(figures: Mapping[str, float]) -> list[str]:
     """Sentences, of which the first is the most important."""
-    sentences = _on_depth(figures) + _on_the_scan(figures)
+    sentences = _on_depth(figures) + _on_the_scan(figures) + _on_slam(figures)
     if "box_map" in figures:
         sentences.append(f"The furniture's boxes have a mean average precision of {figures['box_map']:.0f}%.")
     if "chamfer" in figures:
@@ -47,6 +47,17 @@ def _on_depth(figures: Mapping[str, float]) -> list[str]:
         sentences.append(
             f"It reads {figures['scale']:.2f} times the true distance. {remedy} the camera's height and pitch."
         )
+    return sentences
+
+
+def _on_slam(figures: Mapping[str, float]) -> list[str]:
+    sentences = []
+    if "ate" in figures:
+        rivals = {"sensor_ate": "on the true depth", "monocular_ate": "with no depth"}
+        beside = " and ".join(f"{figures[name]:.3f} m {case}" for name, case in rivals.items() if name in figures)
+        sentences.append(f"ORB-SLAM3's path is out by {figures['ate']:.3f} m{beside and ', against ' + beside}.")
+    if figures.get("lost_frames"):
+        sentences.append(f"ORB-SLAM3 lost {figures['lost_frames']:.0f} of the {figures['frames']:.0f} frames.")
     return sentences
 
 

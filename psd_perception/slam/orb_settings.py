@@ -5,8 +5,9 @@ from psd_perception.geometry.camera import Camera
 
 MOST_LEVELS, LEVEL_RATIO = 8, 1.2
 BORDER_PIXELS, CELL_PIXELS = 32, 35  # of its corner detector, which crashes on a level that has no room for a cell
-# It weighs depth as a stereo camera of this baseline would, and takes points within CLOSE_M from one view alone.
-BASELINE_M, CLOSE_M = 0.05, 3.0
+# It weighs depth as a disparity with an error of one pixel. So this, and not a baseline, says how far it is trusted.
+DISPARITY_AT_ONE_METRE = 60.0
+CLOSE_M = 3.0  # nearer points are taken from one view alone
 VIEWER = {  # required even with no viewer
     "KeyFrameSize": 0.05,
     "KeyFrameLineWidth": 1.0,
@@ -33,6 +34,7 @@ def _pyramid_levels(camera: Camera) -> int:
 
 def settings_text(camera: Camera) -> str:
     """For RGB images without distortion, and depth in metres. ORB-SLAM3 refuses an integer where a real is due."""
+    baseline = DISPARITY_AT_ONE_METRE / camera.fx
     values = {
         "File.version": '"1.0"',
         "Camera.type": '"PinHole"',
@@ -43,8 +45,8 @@ def settings_text(camera: Camera) -> str:
         "Camera.fps": 15,
         "Camera.RGB": 1,
         "RGBD.DepthMapFactor": 1.0,
-        "Stereo.b": BASELINE_M,
-        "Stereo.ThDepth": CLOSE_M / BASELINE_M,
+        "Stereo.b": baseline,
+        "Stereo.ThDepth": CLOSE_M / baseline,
         "ORBextractor.nFeatures": 1250,
         "ORBextractor.scaleFactor": LEVEL_RATIO,
         "ORBextractor.nLevels": _pyramid_levels(camera),

@@ -40,6 +40,7 @@ class Track:
     state: State
     pose: np.ndarray | None = None  # map_from_camera
     step: np.ndarray | None = None  # the camera's pose in its last tracked one, free of the map's corrections
+    step_seconds: float = 0.0
     points: int = 0  # how many of the map's were seen
 
 
@@ -56,7 +57,7 @@ def _exceeds(motion: np.ndarray, limits: np.ndarray) -> bool:
     return bool(np.linalg.norm(motion[:3, 3]) > limits[0] or angle > limits[1])
 
 
-def _ground_from_camera(floor: Floor | None) -> np.ndarray:
+def ground_from_camera(floor: Floor | None) -> np.ndarray:
     """The ground frame is on the floor below the camera. With no floor it is in the camera, taken to be level."""
     transform = camera_from_level(floor.up if floor else up_from_angles(pitch=0, roll=0)).T.copy()
     transform[2, 3] = floor.camera_height if floor else 0
@@ -80,8 +81,8 @@ class Tracker:
         self._placed: Poses = {}  # those of every map whose place is known, in the map frame
         self._can_return = False  # to a placed map that was shelved
         self._last: tuple[int, int, np.ndarray] | None = None  # a pose's time, a keyframe's, and the pose in that
-        self._map_from_odom, self._map_from_ground = np.eye(4), np.eye(4)
-        self._tracked: dict[int, tuple[int, Floor | None]] = {}  # each tracked frame's stamp and floor
+        self._map_from_odom, self._map_from_base = np.eye(4), np.eye(4)
+        self._tracked: dict[int, tuple[int, np.ndarray]] = {}  # each tracked frame's stamp and base_from_camera
 
     def __enter__(self) -> "Tracker":
         return self
@@ -100,11 +101,12 @@ class Tracker:
         stamp_ns: int,
         floor: Floor | None = None,
         odometry: np.ndarray | None = None,
+        base_from_camera: np.ndarray | None = None,
     ) -> Track:
         """Takes a Perception's rgbd_image, rgbd_depth and rgbd_camera. A frame that is out of order is lost.
 
-        The map frame starts as the odometry's, or else on the floor below the camera, with z up. The odometry, which
-        is odom_from_camera, also carries the pose across a loss of track.
+        The map frame starts as the odometry's, or else as the base's, or else on the floor below the camera, with z
+        up. The odometry, which is odom_from_camera, also carries the pose across a loss of track.
         """
         if not self.camera:
             self._orb.start(camera)
@@ -121,20 +123,21 @@ class Tracker:
             return self._lost()
         if was_corrected:  # perhaps after the pose was found, which is then in the old frame
             return Track(State.CORRECTING, points=seen.points)
-        step = None
+        step, seconds = None, 0.0
         if self._last and (keyframe := seen.keyframes.get(self._last[1])) is not None:
-            step = inv(keyframe @ self._last[2]) @ seen.pose
-            if _exceeds(step, JITTER + FASTEST_MOTION * (time - self._last[0]) / 1e6):
+            step, seconds = inv(keyframe @ self._last[2]) @ seen.pose, (time - self._last[0]) / 1e6
+            if _exceeds(step, JITTER + FASTEST_MOTION * seconds):
                 return self._lost()
         newest = max(seen.keyframes)
         self._last = time, newest, inv(seen.keyframes[newest]) @ seen.pose
-        self._tracked[time] = stamp_ns, floor
-        state, pose = self._place(seen.pose, floor, odometry)
-        return Track(state, pose, step, seen.points)
+        base_from_camera = ground_from_camera(floor) if base_from_camera is None else base_from_camera
+        self._tracked[time] = stamp_ns, base_from_camera
+        state, pose = self._place(seen.pose, base_from_camera, odometry)
+        return Track(state, pose, step, seconds, seen.points)
 
     def keyframes(self) -> dict[int, np.ndarray]:
-        """map_from_camera by stamp, as now corrected, for the keyframes of the active map."""
-        times = (time for time in self._keyframes if time in self._placed and time in self._tracked)
+        """map_from_camera by stamp, as now corrected, for the keyframes whose place is known, oldest first."""
+        times = sorted(self._placed.keys() & self._tracked.keys())
         return {self._tracked[time][0]: self._placed[time] for time in times}
 
     def trajectory(self) -> dict[int, np.ndarray]:
@@ -146,7 +149,7 @@ class Tracker:
         if not poses:
             return {}
         anchor = next((time for time in poses if time in self._placed), min(poses))
-        map_from_own = self._placed.get(anchor, _ground_from_camera(self._tracked[anchor][1])) @ inv(poses[anchor])
+        map_from_own = self._placed.get(anchor, self._tracked[anchor][1]) @ inv(poses[anchor])
         return {self._tracked[time][0]: map_from_own @ pose for time, pose in poses.items()}
 
     def _lost(self) -> Track:
@@ -158,13 +161,15 @@ class Tracker:
         self._can_return |= seen.shelved_map and not before.keys().isdisjoint(self._placed)
         if not (kept := before.keys() & seen.keyframes.keys()):
             return False
+        for culled in before.keys() - kept:
+            self._placed.pop(culled, None)
         return _exceeds(inv(before[max(kept)]) @ seen.keyframes[max(kept)], LARGEST_REFINEMENT)
 
     def _place(
-        self, own_pose: np.ndarray, floor: Floor | None, odometry: np.ndarray | None
+        self, own_pose: np.ndarray, base_from_camera: np.ndarray, odometry: np.ndarray | None
     ) -> tuple[State, np.ndarray | None]:
         """Takes a pose from the active map's frame to the map frame. The oldest placed keyframe holds them together."""
-        state, ground_from_camera = State.TRACKING, _ground_from_camera(floor)
+        state = State.TRACKING
         if (anchor := min(self._keyframes.keys() & self._placed.keys(), default=None)) is not None:
             map_from_own = self._placed[anchor] @ inv(self._keyframes[anchor])
         elif odometry is not None:
@@ -173,10 +178,11 @@ class Tracker:
             return State.ADRIFT, None
         else:
             state = State.RESTARTED if self._placed else State.TRACKING
-            map_from_own = self._map_from_ground @ ground_from_camera @ inv(own_pose)
+            map_from_own = self._map_from_base @ base_from_camera @ inv(own_pose)
+            self._placed = {}
         self._placed |= zip(self._keyframes, map_from_own @ np.array(list(self._keyframes.values())), strict=True)
         pose = map_from_own @ own_pose
-        self._map_from_ground = planar(pose @ inv(ground_from_camera))
+        self._map_from_base = planar(pose @ inv(base_from_camera))
         if odometry is not None:
             self._map_from_odom = level_correction(pose, odometry)
         return state, pose

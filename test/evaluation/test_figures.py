@@ -36,7 +36,7 @@ def test_normal_errors():
     assert (errors["normal_mean"], errors["normal_within_30"]) == (45, 50)
 
 
-def evaluate(folder, scales, slam=False):
+def evaluate(folder, scales):
     """With a network that gives the true depth, times a scale for each frame."""
     source, camera = open_source(str(folder)), Camera.centred(160, 120, 130).resized(192, 144)
     scene, tree = Scene(wall=3.5), source.transforms()
@@ -46,9 +46,7 @@ def evaluate(folder, scales, slam=False):
         _, depth, labels, _ = scene.render(camera, tree.lookup("world", capture.frame_id, capture.stamp_ns))
         answers.append({"depth": depth * np.float32(scale), "labels": labels.astype(np.int32)})
     recording = Recording(source, Intrinsics(Calibration.read(folder / "camera.yaml")), sequence=True)
-    return evaluate_sequence(
-        Pipeline(ScriptedBackend(lambda _: answers.pop(0))), recording, TruthReader(recording), slam
-    )
+    return evaluate_sequence(Pipeline(ScriptedBackend(lambda _: answers.pop(0))), recording, TruthReader(recording))
 
 
 def test_a_wandering_scale_shows_in_the_figures(tmp_path):
@@ -63,17 +61,16 @@ def test_a_wandering_scale_shows_in_the_figures(tmp_path):
     assert result.figures["frames_with_truth"] == 6
 
 
-def test_odometry_is_scored_without_scale_and_leaves_a_labelled_map(tmp_path):
-    pytest.importorskip("open3d")
-    result = evaluate(write_tum(tmp_path, 10), [1.25] * 10, slam=True)
-    spread = np.sqrt(np.var(result.paths["sensor"]["true"], axis=0).sum())
-    assert result.figures["sensor_ate"] < 0.1 * spread
-    assert result.figures["ate"] == pytest.approx(0.25 * spread, rel=0.35)
-    assert result.figures["lost_frames"] == 0
-    floor = result.voxel_map[result.voxel_map["label"] == 2]
-    heights = np.column_stack([floor[axis] for axis in "xyz"]) @ Scene.pose()[2, :3]
-    assert len(floor) > 500
-    assert np.quantile(np.abs(heights + 1.25), 0.9) < 0.05
+def test_odometry_reaches_the_sequence_and_not_the_single_frames(tmp_path, monkeypatch):
+    pipeline, given = Pipeline(ScriptedBackend(lambda _: {})), {"infer": [], "refine": []}
+    infer, refine = pipeline.infer, pipeline.refine
+    monkeypatch.setattr(pipeline, "infer", lambda frame: given["infer"].append(frame.odometry) or infer(frame))
+    monkeypatch.setattr(pipeline, "refine", lambda found: given["refine"].append(found.frame.odometry) or refine(found))
+    intrinsics = Intrinsics(Calibration.read(write_tum(tmp_path, 2) / "camera.yaml"))
+    recording = Recording(open_source(str(tmp_path)), intrinsics, sequence=True, odom_frame="world")
+    evaluate_sequence(pipeline, recording, TruthReader(recording))
+    assert given["infer"] == [None, None]
+    np.testing.assert_allclose(given["refine"][0], Scene.pose(), atol=1e-6)
 
 
 @pytest.mark.parametrize("has_tf", [True, False])

@@ -1,8 +1,6 @@
 """Fills in the settings of the programs that read the node's topics."""
 
-from dataclasses import asdict
 from pathlib import Path
-from string import Template
 from typing import Any
 
 import yaml
@@ -13,30 +11,25 @@ from psd_perception.pipeline.input_mapping import make_input_mapping
 from psd_perception.ros.settings import PerceptionSettings
 from psd_perception.runtime.checkpoint import Checkpoint
 from psd_perception.settings import read_yaml
+from psd_perception.slam.orb_settings import settings_text
 
 LAYER = "psd_layer"
 
 
-def _config(name: str) -> Path:
-    return get_package_share_path("psd_perception") / "config" / name
-
-
 def orb_slam3_settings(settings: PerceptionSettings, image_size: tuple[int, int] | None = None) -> str:
-    """ORB-SLAM3 reads no CameraInfo, so the camera of rgbd/ is worked out as the node will."""
+    """For a user's wrapper. ORB-SLAM3 reads no CameraInfo, so the camera of rgbd/ is worked out as the node will."""
     intrinsics = settings.intrinsics()
     if not intrinsics.calibration:
         raise PsdError("ORB-SLAM3 needs calibration:=FILE, made at the image size in use")
     width, height = image_size or (intrinsics.calibration.width, intrinsics.calibration.height)
     camera = intrinsics.camera(width, height, topic=settings.image_topic)
     assert camera
-    rectified = make_input_mapping(camera, Checkpoint.open(settings.model).spec, settings.max_width).rectified_camera
-    # It refuses an integer where it expects a real number.
-    reals = {name: f"{getattr(rectified, name):.6f}" for name in ("fx", "fy", "cx", "cy")}
-    return Template(_config("orb_slam3.yaml").read_text()).substitute(asdict(rectified) | reals)
+    mapping = make_input_mapping(camera, Checkpoint.open(settings.model).spec, settings.max_width)
+    return settings_text(mapping.rectified_camera)
 
 
 def _costmap_layer(settings: PerceptionSettings, namespace: str, blind_range: float) -> dict[str, Any]:
-    layer = read_yaml(_config("nav2_layer.yaml"))[LAYER]
+    layer = read_yaml(get_package_share_path("psd_perception") / "config/nav2_layer.yaml")[LAYER]
     marking, clearing = layer["psd_marking"], layer["psd_clearing"]
     marking["topic"], clearing["topic"] = (f"{namespace.rstrip('/')}/{name}" for name in ("obstacles", "scan"))
     # The file's ranges suit the node's default reach.

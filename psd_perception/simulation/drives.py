@@ -34,7 +34,7 @@ MANIFEST, DESCRIPTION, MESH = "drives.json", "drive.json", "place.ply"
 FIRST_STAMP_SECONDS = 1000.0
 ODOMETRY_STAMP_ERROR_SECONDS = 0.02
 LEAD_TICKS = 5  # the odometry begins before the first frame, and ends after the last
-CLIMB_M = 0.03  # the route goes over rugs and cables, and round all else
+FLAT_ENOUGH_M = 0.03  # the route goes over rugs and cables, and round all else
 VIDEO_PATHS = 4  # with fewer, the light's noise shows as flicker
 JPEG_QUALITY = 92
 HEIGHTS_M, HFOVS_DEG = (0.1, 0.6), (58, 85)
@@ -83,7 +83,7 @@ def _draw_rig(settings: DriveSettings, rng: Generator) -> Rig:
 
 def _write_drive(folder: Path, place: FurnishedPlace, settings: DriveSettings, rng: Generator) -> None:
     rig, sensor = _draw_rig(settings, rng), VideoSensor(rng)
-    tour = Tour(place.floor_plan(CLIMB_M, rig.robot_height), settings.speed, rng)
+    tour = Tour(place.floor_plan(FLAT_ENOUGH_M, rig.robot_height), settings.speed, rng)
     stamp_error = ODOMETRY_STAMP_ERROR_SECONDS * float(rng.choice([-1, 1]))
     times = np.arange(0, settings.seconds - 1e-9, 1 / settings.rate)
     frame_ticks = {LEAD_TICKS + round(seconds / TICK_SECONDS) for seconds in times}

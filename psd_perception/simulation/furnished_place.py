@@ -11,7 +11,7 @@ from psd_perception.simulation.floor_plan import FloorPlan
 from psd_perception.simulation.furnishing import Furnisher
 from psd_perception.simulation.joinery import Workshop
 from psd_perception.simulation.model import join
-from psd_perception.simulation.tracer import Lighting, Traced, Tracer
+from psd_perception.simulation.tracer import Geometry, Lighting, Tracer
 
 OTHER_ROOMS_LIGHT = 0.1  # the odds of being sampled, against the lights of the camera's own room
 
@@ -33,10 +33,10 @@ class FurnishedPlace:
     def tracer(self) -> Tracer:
         return Tracer(self.model)
 
-    def labels(self, traced: Traced) -> np.ndarray:
+    def labels(self, traced: Geometry) -> np.ndarray:
         return self._labels[traced.faces] * np.isfinite(traced.depth)
 
-    def instances(self, traced: Traced) -> np.ndarray:
+    def instances(self, traced: Geometry) -> np.ndarray:
         return self._instances[traced.faces] * np.isfinite(traced.depth)
 
     def lighting(self, position: np.ndarray, steady: bool = False) -> Lighting:

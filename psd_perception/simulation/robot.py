@@ -9,11 +9,10 @@ from scipy.spatial.transform import Rotation
 
 from psd_perception.geometry.boxes import turn
 from psd_perception.geometry.camera import Camera
+from psd_perception.simulation.dimensions import ABOVE_CAMERA_M, RADIUS_M
 from psd_perception.simulation.viewpoints import Viewpoint
 
 TICK_SECONDS = 0.02
-RADIUS_M = 0.15
-ABOVE_CAMERA_M = 0.1  # the robot is this much taller than its camera is high
 TOP_SPEEDS = np.array([1.0, 2.0])  # ahead, and turning
 ACCELERATIONS = np.array([1.0, 4.0])
 ROCKING = math.radians(0.3)
@@ -55,6 +54,14 @@ class Rig:
     def robot_height(self) -> float:
         return self.height + ABOVE_CAMERA_M
 
+    @property
+    def blind_range(self) -> float:
+        """From this far on, every column of the image shows both the floor and the height of the robot's top."""
+        rays = self.camera.points(np.ones((self.camera.height, self.camera.width)))[[0, -1]]
+        x, y, z = np.moveaxis(rays @ self.base_from_camera[:3, :3].T, -1, 0)
+        slopes = (z / np.hypot(x, y) / [[ABOVE_CAMERA_M], [-self.height]]).min()
+        return float(1 / slopes) if slopes > 0 else math.inf
+
 
 class Base:
     """Where the robot is, and where its wheels say that it is."""
@@ -82,7 +89,7 @@ class Base:
             0, ODOMETRY_NOISE * np.sqrt(np.abs(step))
         )
         self.pose, self.odometry = self.next_pose, advanced(self.odometry, distance, angle + drift * step[0])
-        self.travelled += abs(step[0])
+        self.travelled += abs(float(step[0]))
         self._rolled += np.abs(step) @ [1, RADIUS_M]
 
     @property

@@ -9,8 +9,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
 from psd_perception.errors import PsdError
+from psd_perception.simulation.dimensions import RADIUS_M
 from psd_perception.simulation.floor_plan import FloorPlan
-from psd_perception.simulation.robot import RADIUS_M, TICK_SECONDS, Base, advanced
+from psd_perception.simulation.robot import TICK_SECONDS, Base, advanced
 
 ROUTE_CLEARANCE_M = RADIUS_M + 0.07
 START_CLEARANCE_M = RADIUS_M + 0.2
@@ -19,7 +20,7 @@ TURN_RATE = 0.6
 LEG_SECONDS = (4, 9)  # between one interlude and the next
 
 
-def draw_start(plan: FloorPlan, rng: Generator) -> np.ndarray:
+def _draw_start(plan: FloorPlan, rng: Generator) -> np.ndarray:
     """A planar pose in the open, in the part of the place where a robot can go farthest."""
     spots = plan.centres(plan.largest_space(ROUTE_CLEARANCE_M) & (plan.clearance > START_CLEARANCE_M))
     if not len(spots):
@@ -41,7 +42,7 @@ class Tour:
             self._graph += sparse.csr_matrix(
                 (costs[joined] * math.hypot(*shift), (joined, beside[joined])), self._graph.shape
             )
-        start = draw_start(plan, rng)
+        start = _draw_start(plan, rng)
         self._route = self._plan_route(start)
         self.base = Base(start, rng)
         self.base.pose = advanced(start, 0, self._bearing())

@@ -27,11 +27,15 @@ LIFT = 5e-4  # metres off a surface, so that a ray does not meet the one that it
 
 
 @dataclass(frozen=True)
-class Traced:
-    radiance: np.ndarray  # linear RGB
+class Geometry:
     depth: np.ndarray  # along the optical axis, NaN where a ray meets nothing
     normals: np.ndarray  # in the optical frame
     faces: np.ndarray  # the index of the face that each pixel shows
+
+
+@dataclass(frozen=True)
+class Traced(Geometry):
+    radiance: np.ndarray  # linear RGB
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,10 @@ class Tracer:
         """The depth along rays (..., 2), which are x/z and y/z of a camera at that pose. Inf for a miss."""
         return as_numpy(self._trace(*self._camera_rays(rays, pose)).distance).reshape(rays.shape[:-1])
 
+    def geometry(self, rays: np.ndarray, pose: np.ndarray) -> Geometry:
+        """What `render` gives but for the picture, which is most of its time."""
+        return Geometry(*_images(self._trace(*self._camera_rays(rays, pose)), pose, rays.shape[:2]))
+
     def render(self, rays: np.ndarray, pose: np.ndarray, lighting: Lighting, seed: int, paths: int = PATHS) -> Traced:
         shape, coarse_rays = rays.shape[:2], rays[LIGHT_STRIDE // 2 :: LIGHT_STRIDE, LIGHT_STRIDE // 2 :: LIGHT_STRIDE]
         coarse, irradiance, reflected = self._gather_light(coarse_rays, pose, lighting, seed, paths)
@@ -88,11 +96,7 @@ class Tracer:
         light, mirrored = _spread(hit, shape, coarse, coarse_rays.shape[:2], irradiance, reflected)
         fresnel = gloss * (0.04 + 0.8 * (1 - cosine) ** 5)
         radiance = dr.select(hit.valid, albedo * (light * (1 - fresnel) + emission) + mirrored * fresnel, 0)
-        depth = dr.select(hit.valid, hit.distance, math.nan)
-        results = radiance, depth, hit.normal, hit.face
-        dr.eval(results)
-        image, depths, normals, faces = (as_numpy(each).reshape(*shape, -1) for each in results)
-        return Traced(image, depths[..., 0], cv2.transform(normals, pose[:3, :3].T), faces[..., 0])
+        return Traced(*_images(hit, pose, shape, radiance))
 
     def _camera_rays(self, rays: np.ndarray, pose: np.ndarray) -> tuple[Any, Any]:
         """Not of unit length, so that distances along them are depths. Where a lens has no ray, they have no length."""
@@ -167,6 +171,14 @@ class Tracer:
         normals = np.nan_to_num(as_numpy(coarse.normal)).reshape(irradiance.shape)
         denoised = pyoidn.denoise(irradiance, albedo=np.ones_like(normals), normal=normals, hdr=True, quality="fast")
         return coarse, table(denoised), table(cv2.GaussianBlur(reflected, (0, 0), 0.9))
+
+
+def _images(hit: _Hit, pose: np.ndarray, shape: tuple[int, ...], *others: Any) -> list[np.ndarray]:
+    """The fields of a Geometry, and then the others, from one run of a kernel."""
+    results = dr.select(hit.valid, hit.distance, math.nan), hit.normal, hit.face, *others
+    dr.eval(results)
+    depth, normals, faces, *rest = (as_numpy(each).reshape(*shape, -1) for each in results)
+    return [depth[..., 0], cv2.transform(normals, pose[:3, :3].T), faces[..., 0], *rest]
 
 
 def _spread(hit: _Hit, shape: tuple[int, ...], coarse: _Hit, cells: tuple[int, ...], *images: Any) -> list[Any]:

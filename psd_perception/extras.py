@@ -6,15 +6,16 @@ EXTRAS = {
     "train": ("accelerate", "h5py", "tensorboard"),
     "bench": ("transformers",),
     "eval": ("jinja2", "matplotlib"),
-    "slam": ("evo", "open3d"),
+    "slam": ("evo",),
+    "orbslam": ("pyorbslam3",),
+    "map": ("open3d",),
+    "calibrate": ("pycolmap",),
     "render": ("mitsuba", "drjit", "pyoidn"),
 }
 
 
 def how_to_install(extra: str) -> str:
-    return (
-        f"install the extra `{extra}` (pip install '.[{extra}]' in the clone; for scripts/run set PSD_EXTRAS={extra})"
-    )
+    return f"install the extra `{extra}` (pip install '.[{extra}]', or for scripts/run set PSD_EXTRAS={extra})"
 
 
 def explain_missing(error: ImportError) -> str:

@@ -74,14 +74,18 @@ def _present_backends() -> list[str]:
 
 def _model_opens(model: str) -> bool:
     from psd_perception.runtime.checkpoint import Checkpoint
+    from psd_perception.runtime.export import can_trace, trace_of
+    from psd_perception.runtime.graph_spec import network_graph_spec
 
     try:
-        spec = Checkpoint.open(model).spec
+        checkpoint = Checkpoint.open(model)
+        if not can_trace():
+            trace_of(network_graph_spec(checkpoint, checkpoint.spec.input_shapes[0]))
     except PsdError as error:
         _show(f"model {model}", f"unusable: {error}")
         return False
-    shapes = ", ".join(f"{width}x{height}" for height, width in spec.input_shapes)
-    _show(f"model {model}", f"ok: {', '.join(spec.tasks)} at {shapes}")
+    shapes = ", ".join(f"{width}x{height}" for height, width in checkpoint.spec.input_shapes)
+    _show(f"model {model}", f"ok: {', '.join(checkpoint.spec.tasks)} at {shapes}")
     return True
 
 

@@ -44,6 +44,7 @@ class Backend(ABC):
         for shape in shapes:
             if shape not in self._runners:
                 self._runners[shape] = self.load(network_graph_spec(self.checkpoint, shape, self.features, self.batch))
+                return_freed_memory()  # a build leaves copies of the weights behind
 
     def _runner_for(self, shape: Shape) -> Runner:
         self.load_shapes(shape)

@@ -47,16 +47,21 @@ def reference_outputs(graph: GraphSpec) -> OutputArrays:
     return {name: reference[name] for name in graph.outputs}
 
 
+def can_trace() -> bool:
+    return all(map(importlib.util.find_spec, ("torch", "timm")))
+
+
 def trace_of(graph: GraphSpec) -> Trace:
     packed = read_graphs(Path(graph.model))
     with naming(graph.model):
         if packed and (carried := unpack_traces(packed).get(graph.part)):
             return carried
-    if not all(map(importlib.util.find_spec, ("torch", "timm"))):
+    if not can_trace():
+        if packed:
+            raise PsdError(f"{graph.model} has no graph for {graph.part}; to make it, {how_to_install('torch')}")
         raise PsdError(
-            f"{graph.model} {f'has no graph for {graph.part}' if packed else 'is of format 1, which has no graphs'}, "
-            f"and making one needs torch and timm; {how_to_install('torch')}. On any machine that has them, "
-            f"`psd export --model {graph.model} --upgrade NEW_FILE` writes a file that needs neither"
+            f"{graph.model} is of format 1, which has no graphs; to make them, {how_to_install('torch')}. On any "
+            f"machine that has it, `psd export --model {graph.model} --upgrade NEW_FILE` adds them for good"
         )
     key = {"weights": graph.digest, "code": graph.code_digest(), "inputs": graph.inputs}
     return load_or_build(graph.name, key, lambda: _trace_in_child(graph), unpack_traces, TRACE)[graph.part]

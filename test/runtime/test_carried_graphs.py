@@ -63,6 +63,16 @@ except PsdError as error:
     assert all(words in refusal for words in ("old.safetensors is of format 1", "the extra `torch`", "--upgrade"))
 
 
+def test_without_torch_the_doctor_passes_a_file_with_graphs_and_no_other(
+    tiny_model, without_graphs, monkeypatch, capsys
+):
+    monkeypatch.setattr("psd_perception.runtime.export.can_trace", lambda: False)
+    assert main(["doctor", "--model", str(tiny_model), "--model", str(without_graphs)]) == 1
+    printed = capsys.readouterr().out
+    assert f"{tiny_model} ok" in printed
+    assert f"{without_graphs} unusable" in printed
+
+
 def test_an_upgrade_can_pack_the_weights_and_take_another_recipe(without_graphs, tmp_path, capsys):
     (tmp_path / "recipe.yaml").write_text(yaml.safe_dump({"network": TINY_NETWORK | {"error_factor": 2}}))
     command = ["export", "--model", str(without_graphs), "--bits", "7", "--recipe", str(tmp_path / "recipe.yaml")]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+import timm  # noqa: F401  (the networks need it, and a backend that lacks it must say so before it is chosen)
 import torch
 
 from psd_perception.runtime.backends.checked import CheckedBackend

@@ -11,6 +11,8 @@ find_package(std_msgs REQUIRED)
 rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Scene.msg
   msg/SceneObject.msg
+  srv/FindObject.srv
+  srv/SaveMap.srv
   DEPENDENCIES geometry_msgs shape_msgs std_msgs
 )
 

@@ -28,16 +28,13 @@ GRAZING = 0.1  # keeps a surface that is seen edge-on from counting without limi
 class _Surfaces:
     """What a view shows, as rays from its camera and normals, both along the axes of the map frame."""
 
-    view: View
-    pose: np.ndarray
     rays: np.ndarray
     normals: np.ndarray
 
     @classmethod
     def of(cls, view: View, pose: np.ndarray) -> "_Surfaces":
         turn = pose[:3, :3].T.astype(np.float32)
-        normals = np.where(view.off_floor[..., None] == 1, view.normals @ turn, np.nan)
-        return cls(view, pose, view.points @ turn, normals)
+        return cls(view.points @ turn, view.normals @ turn)
 
     def samples(self) -> tuple[np.ndarray, np.ndarray]:
         known = np.isfinite(self.normals[SAMPLED][..., 0])

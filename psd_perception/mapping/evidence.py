@@ -4,6 +4,7 @@ import numpy as np
 
 LEAST_ERROR_M = 0.02  # the pose's and the cell's own, however good the depth is
 REMEMBERED_VIEWS = 20
+CHANGE_DECAY = 0.5  # of what is held, for each view that plainly contradicts it
 
 
 def weight_of(error: np.ndarray) -> np.ndarray:

@@ -16,7 +16,8 @@ REFRESH_NS = 10**9  # a camera that stands still must see things come and go
 RECENT = 100  # of older views, one is kept for each place and direction
 PLACE_M, DIRECTION_STEP = 0.4, 0.5
 MOST_COUNT = 4
-SHORTEST_LOOP_M, REVISIT_M = 3.0, 1.5
+SHORTEST_LOOP_M, REVISIT_M, SAME_CLOSURE_M = 3.0, 1.5, 0.3
+LATE_NS = 5 * 10**9
 WORST_DRIFT = 0.25  # of the distance driven
 
 
@@ -50,10 +51,18 @@ class Keyframes:
         self.all: list[Keyframe] = []
         self._anchor = np.eye(4)  # the pose at which the last view that counted as new was taken
         self._map_from_odom: np.ndarray | None = None
-        self._corrected_at = 0.0  # how far the camera had travelled at the last correction
+        self._last_bend = (0.0, 0.0)  # how far the camera had travelled at its start and at its end
+        self._moved_until_ns = 0
         self._path: dict[int, np.ndarray] = {}
 
+    @property
+    def recent(self) -> list[Keyframe]:
+        """Those that follow one another without a gap."""
+        return self.all[-RECENT:]
+
     def wants(self, pose: np.ndarray, stamp_ns: int) -> bool:
+        if 0 <= self._moved_until_ns - stamp_ns < LATE_NS and self._moved_until_ns:
+            return False  # it was placed before the last correction
         is_due = not self.all or not 0 <= stamp_ns - self.all[-1].view.stamp_ns < REFRESH_NS
         return is_due or _differ(self._anchor, pose, NEW_VIEW)
 
@@ -96,7 +105,7 @@ class Keyframes:
         for each in (each for each in self.all if each.view.stamp_ns <= max(self._path)):
             nearest = stamps[np.abs(stamps - each.view.stamp_ns).argmin()]
             moved.append(replace(each, pose=path[nearest] @ inv(self._path[nearest]) @ each.pose))
-        self._path = path
+        self._path, self._moved_until_ns = path, max(path)
         self._become(moved)
         return True
 
@@ -112,11 +121,12 @@ class Keyframes:
         if not _differ(drifted, map_from_camera, JUMP):
             return False
         end = self.all[-1].travelled
-        start, self._corrected_at = max(self._loop_start(map_from_camera), self._corrected_at), end
-        if (
-            np.linalg.norm(drifted[:3, 3] - map_from_camera[:3, 3]) < JUMP[0] + WORST_DRIFT * (end - start)
-            and end > start
-        ):
+        # TF interpolates, so one closure can come as two jumps.
+        held = self._last_bend[0 if end - self._last_bend[1] < SAME_CLOSURE_M else 1]
+        start = max(self._loop_start(map_from_camera), held)
+        self._last_bend = start, end
+        jump = np.linalg.norm(drifted[:3, 3] - map_from_camera[:3, 3])
+        if end > start and jump < JUMP[0] + WORST_DRIFT * (end - start):
             first = next(index for index, each in enumerate(self.all) if each.travelled >= start)
             self._become(self.all[:first] + _bent(self.all[first:], drifted, map_from_camera))
         elif end < SHORTEST_LOOP_M:  # a localiser has found its first pose

@@ -1,13 +1,15 @@
 """A map as it stands at one moment."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
 from psd_perception.geometry import rigid
-from psd_perception.mapping.grid import FREE, Grid
+from psd_perception.geometry.boxes import Box
+from psd_perception.mapping.grid import FREE, OCCUPIED, Grid
 from psd_perception.mapping.objects import class_named, positions
 from psd_perception.pipeline.scene.scene import SceneObject
 
@@ -35,20 +37,23 @@ class Map:
         wanted = class_named(name, self.classes)
         return [each for each in self.objects if each.name == wanted]
 
-    def goal_at(self, target: SceneObject) -> np.ndarray | None:
-        """The nearest pose on known free floor that has room for a small robot and faces the object, if any is near."""
-        grid, box = self.grid, target.box
+    def goal_at(self, targets: Sequence[SceneObject]) -> np.ndarray | None:
+        """A pose on free floor, with room for a small robot, that faces the first target that has one near."""
+        grid = self.grid
         room = ndimage.distance_transform_edt(np.pad(grid.cells == FREE, 1))[1:-1, 1:-1] * grid.resolution
         places = np.pad(grid.centres(room > GOAL_CLEARANCE_M), ((0, 0), (0, 1)))
-        outside = np.linalg.norm((np.maximum(np.abs(box.in_unit(places)) - 0.5, 0) * box.size)[:, :2], axis=1)
-        costs = np.where(
-            outside > GOAL_CLEARANCE_M, outside + 0.1 * np.linalg.norm(places - box.centre, axis=1), np.inf
-        )
-        for index in np.argsort(costs)[: np.count_nonzero(costs < GOAL_REACH_M)]:
-            # A way that is free as far as the box keeps the goal on this side of a wall.
-            way = np.linspace(places[index], box.centre, 100)
-            beyond = np.linalg.norm((np.maximum(np.abs(box.in_unit(way)) - 0.5, 0) * box.size)[:, :2], axis=1)
-            if (grid.at(way[beyond > GOAL_CLEARANCE_M]) == FREE).all():
-                x, y, _ = box.centre - places[index]
-                return replace(box, centre=places[index], yaw=math.atan2(y, x)).pose
+        for box in (each.box for each in targets):
+            gaps = _gaps(box, places)
+            near = places[(gaps > GOAL_CLEARANCE_M) & (gaps < GOAL_REACH_M)]
+            for place in near[np.linalg.norm(near - box.centre, axis=1).argsort()]:
+                way = np.linspace(place, box.centre, 100)
+                # The nearest free floor may be in the next room.
+                if (grid.at(way[_gaps(box, way) > grid.resolution * 2]) != OCCUPIED).all():
+                    x, y, _ = box.centre - place
+                    return replace(box, centre=place, yaw=math.atan2(y, x)).pose
         return None
+
+
+def _gaps(box: Box, points: np.ndarray) -> np.ndarray:
+    """From each point to the box, as seen from above."""
+    return np.linalg.norm((np.maximum(np.abs(box.in_unit(points)) - 0.5, 0) * box.size)[:, :2], axis=1)

@@ -1,11 +1,12 @@
 """The things in a labelled cloud. They are found again from each new cloud, so one that has gone is forgotten."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import cKDTree
 
 from psd_perception.errors import PsdError
 from psd_perception.geometry.boxes import Box
@@ -16,22 +17,25 @@ NOT_OBJECTS = re.compile(r"wall|floor( mat)?|ceiling|other .*")
 ALSO_CALLED = {"couch": "sofa", "fridge": "refrigerator", "tv": "television", "bookcase": "bookshelf"}
 CELL_M = 0.1  # parts in cells that touch belong together
 LEAST_AREA_M2 = 0.1
+FRAGMENT_SHARE, FRAGMENT_M = 0.25, 0.3  # a part so much smaller than another, and so near, is a piece of it
+LOWEST_TOP_M = 0.15  # labels bleed onto the floor
 TRIM = 0.02
-ROW_M = 0.03
 
 
 def positions(cloud: np.ndarray) -> np.ndarray:
     return np.column_stack([cloud[axis] for axis in "xyz"])
 
 
-def find_objects(cloud: np.ndarray, classes: Sequence[str], spacing: float) -> list[SceneObject]:
+def find_objects(cloud: np.ndarray, classes: Sequence[str], spacing: float, has_floor: bool) -> list[SceneObject]:
     """Largest first, and without ids. The score is the share of the points in its box that have its label."""
     points, found = positions(cloud), []
     for label, name in enumerate(classes, 1):
         if NOT_OBJECTS.fullmatch(name):
             continue
         for part in _parts(points[cloud["label"] == label], LEAST_AREA_M2 / spacing**2):
-            box = Box.around(part, _heading(part), TRIM)
+            if has_floor and part[:, 2].max() < LOWEST_TOP_M:
+                continue
+            box = Box.around(part, _heading(part, spacing), TRIM)
             box = replace(box, size=box.size + spacing)
             nearby = np.flatnonzero(np.abs(cloud["x"] - box.centre[0]) < np.linalg.norm(box.size) / 2)
             inside = nearby[(np.abs(box.in_unit(points[nearby])) <= 0.5).all(1)]
@@ -41,25 +45,34 @@ def find_objects(cloud: np.ndarray, classes: Sequence[str], spacing: float) -> l
     return [each for _, each in sorted(found, key=lambda pair: -pair[0])]
 
 
-def _heading(points: np.ndarray) -> float:
+def _heading(points: np.ndarray, spacing: float) -> float:
     """The one at which the points crowd most into rows and columns. The smallest box would lie askew round an L."""
     yaws = np.radians(np.arange(0, 90, 3))
-    turned = (points[:: 1 + len(points) // 500, :2] @ [1, 1j])[:, None] * np.exp(-1j * yaws)
-    nearness = sum(
-        np.exp(-np.abs(np.diff(np.sort(side, axis=0)[:: 1 + len(side) // 20], axis=0)) / ROW_M).sum(0)
-        for side in (turned.real, turned.imag)
-    )
-    return float(yaws[np.argmax(nearness)])
+    # The shaking hides the rows and columns of the voxels themselves.
+    shaken = points[:, :2] + np.random.default_rng(0).uniform(-0.5, 0.5, (len(points), 2)) * spacing
+    turned = (shaken[:: 1 + len(points) // 500] @ [1, 1j])[:, None] * np.exp(-1j * yaws)
+    gaps = np.diff(np.quantile([turned.real, turned.imag], np.linspace(0, 1, 13), axis=1), axis=0)
+    return float(yaws[np.log(gaps + 1e-3).sum((0, 1)).argmin()])
 
 
-def _parts(points: np.ndarray, least_points: float) -> Iterator[np.ndarray]:
+def _parts(points: np.ndarray, least_points: float) -> list[np.ndarray]:
+    """Connected ones, each with the fragments near it."""
     if len(points) < least_points:
-        return
+        return []
     cells = tuple(((points - points.min(0)) / CELL_M).astype(int).T)
     filled = np.zeros(np.max(cells, axis=1) + 1, bool)
     filled[cells] = True
     numbers = ndimage.label(filled, np.ones((3, 3, 3)))[0][cells]
-    yield from (points[numbers == number] for number in np.flatnonzero(np.bincount(numbers) >= least_points))
+    sizes, wholes = np.bincount(numbers), list[np.ndarray]()
+    for number in np.argsort(-sizes)[: np.count_nonzero(sizes >= least_points)]:
+        part = points[numbers == number]
+        for index, whole in enumerate(wholes):
+            if len(part) < FRAGMENT_SHARE * len(whole) and cKDTree(whole).query(part)[0].min() < FRAGMENT_M:
+                wholes[index] = np.concatenate([whole, part])
+                break
+        else:
+            wholes.append(part)
+    return wholes
 
 
 class Identities:

@@ -12,7 +12,7 @@ import yaml
 
 from psd_perception.data.images import encode_png, read_image
 from psd_perception.errors import PsdError, naming
-from psd_perception.files import write_atomically
+from psd_perception.files import partial_path, write_atomically
 from psd_perception.geometry import rigid
 from psd_perception.geometry.boxes import Box
 from psd_perception.geometry.cloud import POINT, to_ply
@@ -59,11 +59,18 @@ class _Objects(Settings):
     objects: tuple[_Object, ...]
 
 
+def prepare_folder(folder: Path, overwrite: bool) -> None:
+    """Refuses one that cannot be written, or whose map would be lost."""
+    with naming(folder):
+        if not overwrite and (taken := next((name for name in FILES if (folder / name).exists()), None)):
+            raise PsdError(f"it already has {taken}; choose another folder, or ask to overwrite")
+        with partial_path(folder) as trial:
+            trial.touch()
+
+
 def save_map(map_: Map, folder: Path, route: np.ndarray | None = None) -> None:
     """Replaces the FILES in the folder, each of them atomically."""
     grid = map_.grid
-    if not grid.cells.size:
-        raise PsdError("there is no map to save, because no floor has been seen")
     greys = np.select([grid.cells == FREE, grid.cells == OCCUPIED], [FREE_GREY, OCCUPIED_GREY], UNKNOWN_GREY)
     description = {
         "image": IMAGE,

@@ -30,6 +30,10 @@ def _sampling(camera: Camera, stride: int) -> tuple[Camera, np.ndarray, np.ndarr
     return pinhole, rows * inside, columns * inside, inside
 
 
+def confidence_of(error: np.ndarray) -> np.ndarray:
+    return np.rint(255 / (1 + error / HALF_CONFIDENCE_ERROR_M)).astype(np.uint8)
+
+
 def measured_floor(settings: PipelineSettings) -> Floor | None:
     """Without a pitch the camera's tilt is a guess, and the map makes a better one from all its views."""
     return None if settings.lacks_tilt else settings.mounted_floor
@@ -50,7 +54,13 @@ class View:
 
     @classmethod
     def from_outputs(
-        cls, cloud: np.ndarray, depth: np.ndarray, confidence: np.ndarray, camera: Camera, stamp_ns: int, floor: Floor | None
+        cls,
+        cloud: np.ndarray,
+        depth: np.ndarray,
+        confidence: np.ndarray,
+        camera: Camera,
+        stamp_ns: int,
+        floor: Floor | None,
     ) -> "View":
         """From the outputs `points`, `depth/image`, `confidence/image` and `depth/camera_info`."""
         stride = math.ceil(camera.width / cloud.shape[1])
@@ -95,12 +105,11 @@ class View:
         """The largest x/z and y/z in the view."""
         return np.abs(unit_depth_points(self.camera)[[0, -1], [0, -1], :2]).max(0)
 
-    @property
-    def off_floor(self) -> np.ndarray:
-        """From 0 where a known floor fixes the depth, to 1 where it does not."""
-        if not self.floor:
-            return np.ones_like(self.depth)
-        return np.clip(np.abs(self.floor.heights(self.points)) / self.floor.camera_height / FLOOR_TOLERANCE, 0, 1)
+    def floor_pixels(self, labels: list[int], floor: Floor) -> np.ndarray:
+        """Those that are labelled as floor, and are about where it is."""
+        return np.isin(self.labels, labels) & (
+            np.abs(floor.heights(self.points)) < FLOOR_TOLERANCE * floor.camera_height
+        )
 
     def surely_empty(self, errors: float, pixels: int) -> np.ndarray:
         """The depth less so many expected errors, and the least within a square of pixels. 0 where it is unknown."""
@@ -112,11 +121,13 @@ class View:
         camera, (x, y, z) = self.camera, points.T
         with np.errstate(divide="ignore", invalid="ignore"):
             columns, rows = np.rint(x / z * camera.fx + camera.cx), np.rint(y / z * camera.fy + camera.cy)
-        seen = np.flatnonzero((z > 0) & (columns >= 0) & (columns < camera.width) & (rows >= 0) & (rows < camera.height))
+        seen = np.flatnonzero(
+            (z > 0) & (columns >= 0) & (columns < camera.width) & (rows >= 0) & (rows < camera.height)
+        )
         return seen, (rows[seen] * camera.width + columns[seen]).astype(int)
 
     def scaled(self, factor: float) -> "View":
-        return replace(self, depth=self.depth * np.float32(factor) ** self.off_floor)
+        return replace(self, depth=self.depth * np.float32(factor))
 
     def without(self, pixels: np.ndarray) -> "View":
         return replace(self, depth=np.where(pixels, np.float32(np.nan), self.depth))

@@ -10,7 +10,7 @@ import open3d as o3d
 
 from psd_perception.geometry import rigid
 from psd_perception.geometry.cloud import POINT
-from psd_perception.mapping.evidence import accumulate, weight_of
+from psd_perception.mapping.evidence import CHANGE_DECAY, accumulate, weight_of
 from psd_perception.mapping.view import View
 
 BLOCK = 8  # voxels along a side
@@ -19,7 +19,6 @@ ATTRIBUTES = {"tsdf": 1, "weight": 1, "color": 3, "label": 1, "label_lead": 1, "
 TRUNCATION_M = 0.2
 HIDDEN_ERRORS = 2.0  # how far behind a surface a view still tells something, in expected errors
 CLEARING_ERRORS = 2.0  # what lies this far before a surface was seen through, whatever the depth's error
-CHANGE_DECAY = 0.5  # of a voxel's weight, for each view that plainly contradicts it
 CHANGED_AFTER_MISSES = 3
 LEAST_WEIGHT = 1 / 0.2**2
 STEEPEST = 1.5  # a true distance has a slope of 1. A steeper change of sign is the rim of an object's shadow

@@ -4,6 +4,7 @@ Each question gets the launch arguments as text, with `namespace` made absolute.
 only by the question that needs it, because a launch waits for each answer.
 """
 
+import importlib
 import json
 import sys
 from collections.abc import Callable
@@ -13,8 +14,10 @@ from typing import Any
 
 from psd_perception.data.messages.topics import is_rectified_topic
 from psd_perception.errors import PsdError
+from psd_perception.extras import explain_missing
 from psd_perception.outputs.topics import own_frame
 from psd_perception.ros.consumers import nav2_parameters, orb_slam3_settings
+from psd_perception.ros.map_settings import LiveMapSettings, MapNodeSettings
 from psd_perception.ros.settings import PerceptionSettings, ReplaySettings, SourceSettings
 from psd_perception.settings import Settings
 
@@ -71,7 +74,10 @@ def _describe(*schemas: type[Settings]) -> dict[str, str]:
 
 
 def descriptions(_: Arguments) -> dict[str, dict[str, str]]:
-    return {"camera": _describe(SourceSettings, PerceptionSettings), "replay": _describe(ReplaySettings)}
+    return {
+        "camera": _describe(SourceSettings, PerceptionSettings, LiveMapSettings),
+        "replay": _describe(ReplaySettings),
+    }
 
 
 def camera(arguments: Arguments) -> dict[str, Any]:
@@ -81,6 +87,21 @@ def camera(arguments: Arguments) -> dict[str, Any]:
         "source": plan.source and plan.source.model_dump(exclude_defaults=True),
         "upright_frame": own_frame(arguments["namespace"], "upright"),
     }
+
+
+def map_node(arguments: Arguments) -> dict[str, Any]:
+    perception = CameraLaunch.plan(arguments).perception
+    robot = perception.model_dump(include=set(MapNodeSettings.model_fields))
+    settings = MapNodeSettings.parse(robot | _given(arguments, LiveMapSettings), "launch arguments")
+    try:
+        importlib.import_module("open3d")
+    except ImportError as error:
+        raise PsdError(f"map:=true: {explain_missing(error)}") from error
+    if settings.map_load:
+        from psd_perception.mapping.storage import load_map
+
+        load_map(Path(settings.map_load).expanduser())
+    return settings.model_dump()
 
 
 def replay(arguments: Arguments) -> dict[str, Any]:
@@ -111,7 +132,7 @@ def nav2(arguments: Arguments) -> str:
 
 
 QUESTIONS: dict[str, Callable[[Arguments], Any]] = {
-    question.__name__: question for question in (descriptions, camera, replay, orb_slam3, nav2)
+    question.__name__: question for question in (descriptions, camera, map_node, replay, orb_slam3, nav2)
 }
 
 

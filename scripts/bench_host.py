@@ -18,6 +18,7 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.serialization import serialize_message
+from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import CameraInfo, Image
 from tf2_msgs.msg import TFMessage
 
@@ -105,7 +106,7 @@ class Robot(Node):
             if self._tf:
                 self._tf.publish(ros_messages(self._sent_ns, "odom").transform("base", np.eye(4)))
         for publisher, message in zip(self._camera, next(self._messages), strict=True):
-            message[STAMP] = np.uint32(divmod(self._sent_ns, 10**9)).tobytes()
+            message[STAMP] = np.array(divmod(self._sent_ns, 10**9), np.uint32).tobytes()
             publisher.publish(bytes(message))
 
     def play(self, frames: int, in_flight: int) -> tuple[float, float]:
@@ -153,7 +154,8 @@ def running_node(options: argparse.Namespace) -> Iterator[subprocess.Popen]:
 def main() -> None:
     options = parse_options()
     frames = list(open_recording(options.input, options, sequence=True).frames(IMAGES, spread=False))
-    rclpy.init(args=[])
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the node is stopped too
+    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     with running_node(options) as process:
         robot = Robot(frames, options, process)
         robot.play(2 * IMAGES, in_flight=1)  # the real network sees each image
@@ -162,7 +164,9 @@ def main() -> None:
         period, _ = robot.play(options.frames, in_flight=2)
     print(f"the node's CPU time {1000 * cpu:.2f} ms a frame, latency {1000 * latency:.1f} ms, rate {1 / period:.1f} Hz")
     if robot.stalls:
-        print(f"but {robot.stalls} frames were lost, and the latency and the rate include {RETRY_SECONDS:g} s for each")
+        print(
+            f"but {robot.stalls} frames were lost or took over {RETRY_SECONDS:g} s, which spoils the latency and rate"
+        )
 
 
 if __name__ == "__main__":

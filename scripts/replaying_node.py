@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from rclpy.lifecycle import LifecycleNode
+from safetensors.numpy import load_file, save_file
 
 from psd_perception.ros.parameters import Parameters
 from psd_perception.ros.perception_node import PerceptionNode
@@ -49,10 +50,10 @@ class ReplayingBackend(Backend):
     def run(self, image: np.ndarray) -> OutputArrays:
         key = zlib.crc32(image[::32].tobytes())
         if key not in self._outputs:
-            file = self._folder / f"{self.checkpoint.digest[:12]}_{key:08x}.npz"
+            file = self._folder / f"{self.checkpoint.digest[:12]}_{key:08x}.safetensors"
             if not file.exists():
-                np.savez(file, **self._real.run(image))
-            self._outputs[key] = dict(np.load(file))
+                save_file({name: output.copy() for name, output in self._real.run(image).items()}, file)
+            self._outputs[key] = load_file(file)
         return {name: output.copy() for name, output in self._outputs[key].items()}
 
 

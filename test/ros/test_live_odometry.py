@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from nav_msgs.msg import Odometry
-from sensor_msgs.msg import Image, LaserScan
+from sensor_msgs.msg import Image, LaserScan, PointCloud2
 from tf2_msgs.msg import TFMessage
 
 from psd_perception.geometry import rigid
 from psd_perception.geometry.floor import Floor
+from psd_perception.outputs.topics import XYZ
 from psd_perception.pipeline.perception import Perception
 from psd_perception.pipeline.pipeline import Pipeline
 from psd_perception.ros.messages import ros_messages
@@ -83,6 +84,22 @@ def test_an_assumed_mounting_is_stated(probe, start_node, room, frames):
     frame = probe.wait_for(lambda: posed(frames), drive)[-1]
     np.testing.assert_allclose(frame.odometry[:3, :3], MOUNTING[:3, :3], atol=1e-6)
     probe.wait_for(lambda: "face forward" in probe.diagnostic("", drive)[1].get("odometry", ""))
+
+
+def test_a_scan_and_a_cloud_reach_the_frame(probe, start_node, room, frames):
+    send, create = probe.camera(), probe.node.create_publisher
+    scans, clouds = create(LaserScan, "/laser", 1), create(PointCloud2, "/landmarks", 1)
+    probe.publish_static("base", "lens", Scene.pose(pitch=0))
+    start_node(room.backend, hfov_deg=63, range_scan_topic="/laser", range_cloud_topic="/landmarks")
+
+    def measure():
+        messages = ros_messages(SECOND, "base")
+        scans.publish(messages.laser_scan(np.float32([2]), 0.0, 0.1, (0.1, 9.0)))
+        clouds.publish(messages.cloud(np.array([[(3, 0, 1)]], XYZ)))
+        send(room.image, SECOND)
+
+    probe.wait_for(lambda: frames and frames[-1].ranges is not None and len(frames[-1].ranges) == 2, measure)
+    np.testing.assert_allclose(frames[-1].ranges, [[0, 1, 2], [0, 0, 3]], atol=1e-6)
 
 
 def test_an_image_without_a_stamp_stays_in_the_sequence(probe, start_node, room, frames):

@@ -85,6 +85,10 @@ class Estimate:
     def labelled_floor(self) -> np.ndarray:
         return self.labels == (self.floor_label or 0)
 
+    def labelled(self, name: str, spec: NetworkSpec) -> np.ndarray:
+        """Nowhere, if the model has no such class."""
+        return self.labels == (spec.classes.index(name) + 1 if name in spec.classes else 0)
+
     def upness(self, up: np.ndarray) -> np.ndarray:
         """The cosine between each surface's normal and `up`."""
         return self.normals @ up.astype(np.float32)

@@ -41,6 +41,7 @@ class Perception:
     warning: str | None  # why every result is unknown
     scale: Scale = field(default_factory=Scale)
     features: np.ndarray | None = None  # the encoder's, if the backend gives them
+    seen_floor: Floor | None = None  # with the tilt that the pipeline has found, where none was given
 
     @property
     def tasks(self) -> tuple[Task, ...]:
@@ -51,10 +52,10 @@ class Perception:
     def camera(self) -> Camera | None:
         return self.mapping.output_camera if self.frame.camera else None
 
-    @property
+    @cached_property
     def floor(self) -> Floor | None:
         """Obstacles and the scan need it."""
-        return self.frame.floor or self.settings.mounted_floor
+        return self.frame.floor or self.seen_floor or self.settings.mounted_floor
 
     @cached_property
     def image(self) -> np.ndarray:

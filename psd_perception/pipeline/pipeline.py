@@ -1,7 +1,5 @@
 """The pipeline that the node, the command line and the evaluation all run."""
 
-import math
-from dataclasses import replace
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
@@ -19,11 +17,7 @@ from psd_perception.pipeline.estimate import Estimate
 from psd_perception.pipeline.input_mapping import InputMapping, make_input_mapping
 from psd_perception.pipeline.options import PipelineOptions
 from psd_perception.pipeline.perception import Perception
-from psd_perception.pipeline.scale.anchors import Anchor, range_anchor
-from psd_perception.pipeline.scale.filter import Scale, ScaleFilter
-from psd_perception.pipeline.scale.floor import LevelSurfaces
-from psd_perception.pipeline.scale.landmarks import Landmarks
-from psd_perception.pipeline.scale.stabiliser import Stabiliser
+from psd_perception.pipeline.sequence import LONGEST_GAP_SECONDS, Sequence
 from psd_perception.pipeline.settings import PipelineSettings
 from psd_perception.pipeline.upright import quarter_turns, run_upright
 from psd_perception.runtime.backend import Backend
@@ -35,9 +29,8 @@ if TYPE_CHECKING:
 
 # Only decides how an uncalibrated image is resized. No depth is ever based on it.
 NOMINAL_HFOV_DEG = 63.0
-LONGEST_GAP_SECONDS = 2.0
 
-_cached_mapping = lru_cache(maxsize=4)(make_input_mapping)
+_cached_mapping = lru_cache(maxsize=16)(make_input_mapping)
 
 
 def input_mapping_of(frame: Frame, spec: NetworkSpec, max_width: int) -> InputMapping:
@@ -85,8 +78,7 @@ class Pipeline:
     def reset(self) -> None:
         """Forgets the frames so far and the scale that they gave, so that the next frame starts a new sequence."""
         self._previous_ns = 0
-        self._scale_filter = ScaleFilter()
-        self._lose_track()
+        self._sequence = Sequence()
 
     def run(self, frame: Frame) -> Perception:
         """Everything that the pipeline finds in the next frame."""
@@ -110,68 +102,15 @@ class Pipeline:
     def refine(self, inferred: Perception) -> Perception:
         """Corrects the scale from what the robot knows, and steadies the result with the frames before."""
         check_type(inferred, Perception, "refine takes the Perception that infer returns")
-        seconds = self._advance_to(inferred)
-        anchor = _find_anchor(inferred)
-        corrected = _correct_locally(inferred, anchor)
-        scale = self._estimate_scale(corrected, anchor, seconds)
-        return self._scale_and_stabilise(corrected, scale, seconds)
-
-    def _advance_to(self, found: Perception) -> float:
-        """The time since the last frame. Forgets what a break in the sequence has made meaningless."""
-        seconds = (found.frame.stamp_ns - self._previous_ns) / 1e9
-        if seconds <= 0 or not self._previous_ns:
+        if not (stamp_ns := inferred.frame.stamp_ns):
+            return Sequence().refine(inferred, 0.0)
+        # A stamp that is repeated or a little early is a driver's slip. A long way back, a bag has started again.
+        seconds = (stamp_ns - (self._previous_ns or stamp_ns)) / 1e9
+        if seconds <= -LONGEST_GAP_SECONDS:
             self.reset()
-        elif seconds >= LONGEST_GAP_SECONDS or not _is_tracked(found):
-            self._lose_track()
-        self._previous_ns = found.frame.stamp_ns
-        return max(seconds, 0.0)
-
-    def _lose_track(self) -> None:
-        self._landmarks = Landmarks()
-        self._stabiliser = Stabiliser()
-
-    def _estimate_scale(self, found: Perception, anchor: Anchor | None, seconds: float) -> Scale:
-        """Weighs the anchor against the scale at which this frame agrees with the landmarks of the last ones."""
-        if found.warning or "depth" not in found.tasks:
-            return Scale()
-        if not _is_tracked(found):
-            return self._scale_filter.update(anchor, None, seconds)
-        mapped = self._landmarks.track(found.network_input, found.mapping.network_camera, found.estimate, seconds)
-        scale = self._scale_filter.update(anchor, mapped, seconds)
-        self._landmarks.settle(math.log(scale.factor))
-        return scale
-
-    def _scale_and_stabilise(self, found: Perception, scale: Scale, seconds: float) -> Perception:
-        if not _is_tracked(found):
-            return replace(found, estimate=found.estimate.scaled(scale.factor), scale=scale)
-        estimate, eased_factor = self._stabiliser.steady(found.network_input, found.estimate, scale.factor, seconds)
-        return replace(found, estimate=estimate, scale=replace(scale, factor=eased_factor))
+        self._previous_ns = stamp_ns
+        return self._sequence.refine(inferred, max(seconds, 0.0))
 
 
 def _check_settings(settings: object) -> None:
     check_type(settings, PipelineSettings | None, "settings are a PipelineSettings")
-
-
-def _is_tracked(found: Perception) -> bool:
-    """Whether this frame is compared with its neighbours in the sequence."""
-    return bool(found.settings.stabilise and found.frame.stamp_ns and not found.warning)
-
-
-def _find_anchor(found: Perception) -> Anchor | None:
-    """Measured ranges if enough of them are in view, or else the floor, or else a worktop."""
-    if found.warning or not found.frame.camera:
-        return None
-    if found.frame.ranges is not None and (anchor := range_anchor(found.estimate, found.frame.ranges)):
-        return anchor
-    if not (found.floor and found.settings.floor_scale):
-        return None
-    surfaces = LevelSurfaces(found.estimate, found.floor, found.spec.classes)
-    return surfaces.floor_anchor() or surfaces.worktop_anchor()
-
-
-def _correct_locally(found: Perception, anchor: Anchor | None) -> Perception:
-    """Takes out the part of the anchor's error that holds only near where it was measured, and lessens the doubt."""
-    if not anchor:
-        return found
-    depth, error = found.estimate.depth * np.exp(anchor.local), found.estimate.depth_error * anchor.error_left
-    return replace(found, estimate=replace(found.estimate, depth=depth, depth_error=error))

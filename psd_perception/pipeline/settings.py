@@ -19,7 +19,7 @@ class PipelineSettings(Settings):
         0.0,
         ge=-math.pi / 2,
         le=1.5708,
-        description="Goes with camera_height: how far the camera looks down, in radians.",
+        description="Goes with camera_height: how far the camera looks down, in radians. 0: find it.",
     )
     base_frame: str = Field("", description="A level TF frame on the robot, to take the camera's height and tilt from.")
     base_height: float = Field(0.0, description="The height of base_frame's origin above the floor, in metres.")
@@ -47,7 +47,7 @@ class PipelineSettings(Settings):
 
     @property
     def lacks_tilt(self) -> bool:
-        """Whether the camera's height is given without its pitch. It is then level, unless a scene tells better."""
+        """Whether the camera's height is given without its pitch. The tilt is then found from the floor."""
         return bool(self.camera_height and not self.camera_pitch)
 
     @property

@@ -18,7 +18,7 @@ class Robot:
         self.scene, self.seconds, self._outputs = Scene(), 0.0, {}
         self.pipeline = Pipeline(ScriptedBackend(lambda _: self._outputs), PipelineSettings())
 
-    def look(self, pose=None, scale=1.0, fault=None, floor=False, ranges=None, after=0.1):
+    def look(self, pose=None, scale=1.0, fault=None, floor=False, ranges=None, after=0.1, odometry=None):
         """`after` is the time since the last frame, or None for a frame that stands alone."""
         pose = Scene.pose() if pose is None else pose
         _, self.true_depth, self.true_labels, normals = self.scene.render(self.camera.resized(192, 144), pose)
@@ -34,7 +34,7 @@ class Robot:
         stamp_ns = 0 if after is None else round((100 + self.seconds) * 1e9)
         image = self.scene.render(self.camera, pose)[0]
         return self.pipeline.run(
-            Frame(image, self.camera, stamp_ns, "", Floor.from_transform(pose) if floor else None, ranges)
+            Frame(image, self.camera, stamp_ns, "", Floor.from_transform(pose) if floor else None, ranges, odometry)
         )
 
     def error(self, found):

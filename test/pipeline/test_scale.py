@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -26,7 +28,8 @@ def test_parameters_give_the_same_floor_as_a_transform(robot):
 def test_the_scale_is_held_while_no_floor_is_in_view(robot, stabilise):
     robot.pipeline.settings = PipelineSettings(stabilise=stabilise)
     assert robot.look(UP, 1.3, floor=True).scale.source == "network"
-    robot.look(scale=1.3, floor=True)
+    for yaw in range(30):
+        robot.look(Scene.pose(yaw=yaw), 1.3, floor=True)
     for after in (0.1, 0.1, 30):
         found = robot.look(UP, 1.3, floor=True, after=after)
         assert found.scale.source == "held"
@@ -34,9 +37,13 @@ def test_the_scale_is_held_while_no_floor_is_in_view(robot, stabilise):
     assert robot.look(UP, 1.3, floor=True, after=-20).scale.factor == 1  # a bag has looped
 
 
-def test_an_error_that_one_view_can_explain_is_not_held_for_the_others(robot):
-    assert robot.look(scale=1.06, floor=True).scale.factor < 0.97
-    assert robot.look(UP, floor=True, after=30).scale.factor == pytest.approx(1, abs=0.01)
+def test_an_error_that_only_one_view_has_is_not_held_for_the_others(robot):
+    for yaw in range(1, 12):
+        robot.look(Scene.pose(yaw=yaw), floor=True)
+    for _ in range(5):
+        found = robot.look(scale=1.06, floor=True)
+    assert found.scale.factor < 0.97
+    assert robot.look(UP, floor=True, after=30).scale.factor == pytest.approx(1, abs=0.02)
 
 
 @pytest.mark.parametrize(("camera_height", "table_end"), [(1.3, 5.0), (2.6, 2.5)])
@@ -60,12 +67,16 @@ def test_the_floor_below_a_stair_is_never_the_robots_own(robot, scale, stabilise
     def all_floor(outputs):
         outputs["labels"][outputs["labels"] == 3] = 2
 
-    def look_from(x):
-        return robot.look(Scene.pose(x, height=0.3 + stair, pitch=0.2), scale, all_floor)
+    def look_from(x, after=0.1):
+        return robot.look(Scene.pose(x, height=0.3 + stair, pitch=0.2), scale, all_floor, after=after)
 
     for x in np.linspace(0.4, 1.9, 16):
         found = look_from(x)
         assert not np.isposinf(found.scan.ranges).any()
+    for after in (0, -0.05, None, 0.1, *[60] * 10):  # slips of the stamps, and a long wait
+        found = look_from(1.9, after)
+        assert after is None or not np.isposinf(found.scan.ranges).any()
+    assert "a drop ahead" in found.scale.conflicts[0]
     assert 3 not in robot.true_labels  # its own floor is out of view
     assert found.scale.source == "held"
     assert np.median(robot.error(found)) == pytest.approx(1, abs=0.05)
@@ -157,3 +168,35 @@ def test_a_counter_may_bring_things_nearer_but_not_put_them_farther(robot, scale
     found = robot.look(Scene.pose(height=1.3, pitch=0.7), scale, doubt, floor=True, after=None)
     assert found.scale.source == source
     assert np.median(robot.error(found)) == pytest.approx(left, abs=0.1)
+
+
+@pytest.mark.parametrize("by_frame", [False, True])
+def test_the_scale_follows_a_height_that_is_put_right(robot, by_frame):
+    frame = robot.look().frame
+    for step, height in enumerate([1.0] * 5 + [0.66] * 10, 1):
+        robot.pipeline.settings = PipelineSettings(camera_height=0 if by_frame else height, camera_pitch=0.25)
+        floor = Floor.from_mounting(height, 0.25) if by_frame else None
+        found = robot.pipeline.run(replace(frame, stamp_ns=frame.stamp_ns + step * 10**8, floor=floor))
+    assert (found.scale.source, found.scale.conflicts) == ("floor", ())
+    assert np.median(robot.error(found)) == pytest.approx(0.66, rel=0.035)
+
+
+def true_ranges(robot):
+    robot.look(after=None)
+    return robot.camera.resized(192, 144).points(robot.true_depth)[60, ::2].astype(float)
+
+
+@pytest.mark.parametrize("scale", [0.2, 4.5])
+def test_ranges_beat_the_network_by_any_factor_and_say_so(robot, scale):
+    found = robot.look(scale=scale, ranges=true_ranges(robot))
+    assert np.median(robot.error(found)) == pytest.approx(1, abs=0.035)
+    assert "the network alone puts the scene" in found.scale.conflicts[0]
+
+
+def test_ranges_that_contradict_the_height_are_believed_and_reported(robot):
+    robot.pipeline.settings, ranges = PipelineSettings(camera_height=1.6, camera_pitch=0.25), true_ranges(robot)
+    for _ in range(4):
+        found = robot.look(ranges=ranges)
+    assert np.median(robot.error(found)) == pytest.approx(1, abs=0.035)
+    (conflict,) = found.scale.conflicts
+    assert "the floor would put the scene 1.6 times farther" in conflict

@@ -32,12 +32,15 @@ def test_a_slow_wander_of_the_networks_scale_is_taken_out(robot):
     assert np.std(left[30:]) < 0.3 * wander.std()
 
 
-def test_the_landmarks_never_take_the_scale_far_from_the_networks(robot):
+def test_the_landmarks_hold_the_scale_only_as_long_as_the_view_lasts(robot):
     for _ in range(20):
         robot.look()
-    for _ in range(12):
-        found = robot.look(scale=0.5)
-    assert 1.1 < found.scale.factor < 1.26
+    for _ in range(3):
+        found = robot.look(scale=0.8)
+    assert found.scale.factor > 1.2
+    for step in range(1, 31):
+        found = robot.look(Scene.pose(yaw=0.08 * step), scale=0.8)
+    assert found.scale.factor == pytest.approx(1, abs=0.05)
 
 
 @pytest.mark.parametrize("step", [(0, 0.08, 0), (-0.1, 0, 0)])
@@ -65,7 +68,8 @@ def test_a_thing_that_appears_is_there_in_its_first_frame(robot):
     [
         (None, 0.1, False),
         (None, -5, True),
-        (None, 0, True),
+        (None, 0, False),
+        (None, -0.05, False),
         (None, 10, True),
         (Scene.pose(1, 1, 2, 0.6, 1.2), 0.1, True),
     ],

@@ -7,8 +7,8 @@ from psd_perception.data.frame import Frame
 from psd_perception.errors import PsdError
 from psd_perception.geometry.boxes import Box
 from psd_perception.geometry.camera import Camera
+from psd_perception.geometry.floor import Floor
 from psd_perception.geometry.tilt import angles_from_up
-from psd_perception.pipeline.scene.levelling import TiltEstimator
 from psd_perception.pipeline.scene.scene import Scene, SceneObject
 from psd_perception.pipeline.scene.scene_pipeline import ScenePipeline
 from psd_perception.pipeline.scene.tracking import ObjectTracker
@@ -17,27 +17,21 @@ from support import Scene as Room
 from support import texture
 
 
-def test_a_scene_is_one_call_and_levels_a_camera_of_known_height(tiny_model, untrained):
+def test_a_scene_is_one_call(tiny_model, untrained):
     scenes = ScenePipeline.open(tiny_model, untrained, "cpu", camera_height=1.2)
     frame = Frame(texture(120, 160), Camera.centred(160, 120, 130))
-    floor = scenes.perceive(frame).floor
-    np.testing.assert_allclose(floor.up, scenes.reconstructor.run(scenes.pipeline.infer(frame), []).up, atol=1e-6)
+    assert scenes.perceive(frame).floor.camera_height == 1.2
     assert scenes.run(frame).room.size.min() > 0
     with pytest.raises(PsdError, match="needs the camera's intrinsics"):
         scenes.run(Frame(frame.image))
 
 
-def test_the_tilt_is_smoothed_and_held_between_measurements(reconstructor, look):
-    tilt = TiltEstimator(reconstructor, gain=0.5)
-
-    def pitch(true, measure=True, warning=None, **settings):
-        found = look([[(2, 0.2, 0), (2.5, 0.8, 0.7)]], Room.pose(height=1.2, pitch=true))
-        found = replace(found, settings=PipelineSettings(camera_height=1.2, **settings), warning=warning)
-        return angles_from_up(tilt.with_floor(found, measure).floor.up)[0]
-
-    pitches = [pitch(0.3, measure=False), pitch(0.1, measure=False), pitch(0.1, warning="dark"), pitch(0.1)]
-    assert pitches == pytest.approx([0.3, 0.3, 0.3, 0.2], abs=0.02)
-    assert pitch(0.1, camera_pitch=0.5) == pytest.approx(0.5)
+def test_the_scene_goes_by_the_tilt_that_the_pipeline_has_found(reconstructor, look):
+    found = look([[(2, 0.2, 0), (2.5, 0.8, 0.7)]], Room.pose(height=1.2, pitch=0.3))
+    found = replace(found, frame=replace(found.frame, floor=None), settings=PipelineSettings(camera_height=1.2))
+    assert angles_from_up(reconstructor.run(found, []).up)[0] == pytest.approx(0.3, abs=0.02)
+    found = replace(found, seen_floor=Floor.from_mounting(1.2, 0.25))
+    assert angles_from_up(reconstructor.run(found, []).up)[0] == pytest.approx(0.25)
 
 
 def test_chairs_in_a_row_keep_their_ids_when_all_shift():

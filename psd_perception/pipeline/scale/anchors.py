@@ -1,4 +1,4 @@
-"""Measures the depth's error against what the robot knows, and holds the result."""
+"""Measures the depth's error against what the robot knows."""
 
 import math
 from dataclasses import dataclass
@@ -8,9 +8,10 @@ import numpy as np
 
 from psd_perception.geometry.warping import z_buffer
 from psd_perception.pipeline.estimate import Estimate
+from psd_perception.pipeline.scale.filter import Measurement
 
 LEAST_RANGES = 8
-LARGEST_RANGE_CORRECTION = math.log(3)
+RANGE_ERROR = 0.03  # of the whole picture's scale, from ranges in one part of it
 AGREEMENT = 0.25  # as a log ratio; a measurement farther than this from the rest is of something else
 
 ERROR_LEFT = 0.8  # of the expected error, once the scale is known: that of the shape
@@ -26,17 +27,14 @@ def beyond_the_view(log_error: float) -> float:
 
 
 @dataclass(frozen=True)
-class Anchor:
-    """Both corrections are added to the log of the depth."""
+class Anchor(Measurement):
+    """A measurement that also corrects the log of the depth near where it was made."""
 
-    log_scale: float
     local: np.ndarray  # smooth, and fading to zero away from the measurements
-    source: str
-    weight: float  # up to 1: its say in a sequence
     error_left: np.ndarray | float = 1.0  # the share of the network's expected error that remains
 
     @classmethod
-    def from_errors(cls, errors: np.ndarray, source: str, weight: float = 1.0) -> "Anchor":
+    def from_errors(cls, errors: np.ndarray, source: str, error: float) -> "Anchor":
         """`errors` is an image of log(true / predicted depth), with NaN where nothing was measured."""
         typical = float(np.nanmedian(errors))
         log_scale = beyond_the_view(typical)
@@ -45,7 +43,7 @@ class Anchor:
         cells = cv2.resize(weighted, None, fx=1 / LOCAL_CELL, fy=1 / LOCAL_CELL, interpolation=cv2.INTER_AREA)
         total, density = cv2.split(cv2.GaussianBlur(cells, (0, 0), LOCAL_REACH_CELLS))
         local = total / (density + LOCAL_DAMPING * density.max() + 1e-9)
-        return cls(log_scale, cv2.resize(local, errors.shape[::-1]), source, weight, ERROR_LEFT)
+        return cls(source, log_scale, error, cv2.resize(local, errors.shape[::-1]), ERROR_LEFT)
 
 
 def range_anchor(estimate: Estimate, true_points: np.ndarray) -> Anchor | None:
@@ -54,7 +52,7 @@ def range_anchor(estimate: Estimate, true_points: np.ndarray) -> Anchor | None:
     if not len(points):
         return None
     errors = np.log(z_buffer(points[None], estimate.camera, np.eye(4)) / estimate.depth)
-    errors[~estimate.visible | estimate.flying | (np.abs(errors) > LARGEST_RANGE_CORRECTION)] = np.nan
+    errors[~estimate.visible | estimate.flying] = np.nan
     ordered = np.sort(errors[np.isfinite(errors)])
     if len(ordered) < LEAST_RANGES:
         return None
@@ -63,4 +61,4 @@ def range_anchor(estimate: Estimate, true_points: np.ndarray) -> Anchor | None:
     half = len(ordered) // 2
     start = np.argmin(ordered[half:] - ordered[: len(ordered) - half])
     errors[np.abs(errors - ordered[start + half // 2]) > AGREEMENT] = np.nan
-    return Anchor.from_errors(errors, "ranges") if np.isfinite(errors).sum() > half else None
+    return Anchor.from_errors(errors, "ranges", RANGE_ERROR) if np.isfinite(errors).sum() > half else None

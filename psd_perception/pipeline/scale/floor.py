@@ -13,8 +13,10 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from psd_perception.geometry.floor import Floor
+from psd_perception.network.spec import NetworkSpec
 from psd_perception.pipeline.estimate import Estimate, unit_depth_points
 from psd_perception.pipeline.scale.anchors import AGREEMENT, ERROR_LEFT, Anchor, beyond_the_view
+from psd_perception.pipeline.scale.filter import error_for_gain
 
 # The usual heights of worktops in metres, and the share of each class's surfaces that have them.
 WORKTOPS = {"table": {0.74: 0.6, 0.45: 0.25}, "desk": {0.74: 0.8}, "counter": {0.9: 0.7, 0.74: 0.1}}
@@ -25,6 +27,7 @@ MISLABELLED = 0.03  # the odds that a wide surface labelled floor is furniture, 
 OVERLOOKING = 20  # ...if much lies below it
 PITCH_ERROR = math.radians(0.7)  # of a mounting, or of a robot that rocks
 SHAPE_ERROR = 0.05  # of the network's log depth along one surface
+FLOOR_ERROR, WORKTOP_ERROR = 0.04, 0.06  # of the scale, from an ample one
 FAR_ERROR = 0.15  # of the far floor, against the near
 ERROR_LEFT_AT_FOOT, ERROR_LEFT_ON_FLOOR = 0.5, 0.15  # shares of the expected error
 SHARED_ERROR = 1.5  # times the floor's median expected error: up to this much may be the scale's
@@ -69,8 +72,8 @@ class _Level:
 
 
 class LevelSurfaces:
-    def __init__(self, estimate: Estimate, floor: Floor, classes: tuple[str, ...]) -> None:
-        self._estimate, self._floor, self._classes = estimate, floor, classes
+    def __init__(self, estimate: Estimate, floor: Floor, spec: NetworkSpec) -> None:
+        self._estimate, self._floor, self._spec = estimate, floor, spec
         descent = np.maximum(unit_depth_points(estimate.camera) @ -floor.up.astype(np.float32), 1e-6)
         self._descents = descent
         self._log_drops = np.log(descent * estimate.depth)
@@ -82,7 +85,7 @@ class LevelSurfaces:
     def floor_anchor(self) -> Anchor | None:
         """From the highest floor in view, since a robot at the top of a stair also sees the one below."""
         pixels, height = (
-            self._inner(self._estimate.labelled_floor | self._labelled("floor mat")),
+            self._inner(self._estimate.labelled_floor | self._estimate.labelled("floor mat", self._spec)),
             self._floor.camera_height,
         )
         for level in self._levels(pixels):
@@ -98,26 +101,32 @@ class LevelSurfaces:
                 # Doubt beyond the floor's usual is not about the scale, and stays.
                 shared = np.minimum(SHARED_ERROR * level.own_error / self._estimate.depth_error, 1)
                 error_left = np.sqrt(1 - gain * np.square(shared) * (1 - np.square(error_left)))
-                return Anchor(gain * log_scale, gain * local, "floor", weight, error_left)
+                return Anchor(
+                    "floor", log_scale, math.hypot(FLOOR_ERROR, error_for_gain(gain)), gain * local, error_left
+                )
         return None
 
     def worktop_anchor(self) -> Anchor | None:
         """From the largest table, desk or counter: the mean of what each of its usual heights says, by their odds."""
-        seen = [(level, name) for name in WORKTOPS for level in self._levels(self._inner(self._labelled(name)))]
+        seen = [
+            (level, name)
+            for name in WORKTOPS
+            for level in self._levels(self._inner(self._estimate.labelled(name, self._spec)))
+        ]
         if not seen:
             return None
         level, name = max(seen, key=lambda each: each[0].share)
         odds = level.as_furniture(WORKTOPS[name], self._floor.camera_height)
-        weight = min(1.0, level.share / AMPLE_WORKTOP_SHARE) ** 2
-        total = sum(each * level.correction(drop) for drop, each in odds.items())
-        log_scale = weight * total / (sum(odds.values()) + UNUSUAL_HEIGHT)
-        # It is only a guess, so it may bring things nearer, and never put them farther away.
-        if log_scale > -LEVEL_STEP:
+        if not (total := sum(odds.values())):
             return None
-        return Anchor(log_scale, np.zeros_like(self._log_drops), "worktop", weight / 2)
-
-    def _labelled(self, name: str) -> np.ndarray:
-        return self._estimate.labels == (self._classes.index(name) + 1 if name in self._classes else 0)
+        gain = min(1.0, level.share / AMPLE_WORKTOP_SHARE) ** 2 * total / (total + UNUSUAL_HEIGHT)
+        log_scale = sum(each * level.correction(drop) for drop, each in odds.items()) / total
+        # It is only a guess, so it may bring things nearer, and never put them farther away.
+        if gain * log_scale > -LEVEL_STEP:
+            return None
+        return Anchor(
+            "worktop", log_scale, math.hypot(WORKTOP_ERROR, error_for_gain(gain)), np.zeros_like(self._log_drops)
+        )
 
     def _inner(self, labelled: np.ndarray) -> np.ndarray:
         return cv2.erode((labelled & self._level).view(np.uint8), MARGIN).view(bool)

@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 
 from psd_perception.pipeline.estimate import Estimate
-from psd_perception.pipeline.scale.filter import gain
 from psd_perception.pipeline.scale.motion import Motion, Tracker, tracking_image
 
 SCALE_SECONDS = 0.25
@@ -38,7 +37,7 @@ class Stabiliser:
         if memory and memory.estimate.camera == estimate.camera:
             motion = self._tracker.track(memory.image, image, memory.estimate.depth, estimate.camera, estimate.visible)
         if motion and (carried := _carried_factor(motion, estimate)):
-            rescale = (wanted_factor / carried) ** gain(seconds, SCALE_SECONDS)
+            rescale = (wanted_factor / carried) ** (1 - math.exp(-seconds / SCALE_SECONDS))
             factor = carried * rescale
         estimate, votes = estimate.scaled(factor), np.zeros(estimate.labels.shape, np.int8)
         if memory and motion:

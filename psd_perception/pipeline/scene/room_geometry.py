@@ -42,7 +42,8 @@ class RoomGeometry:
     @classmethod
     def of_perception(cls, found: Perception, spec: SceneSpec) -> "RoomGeometry | None":
         floor = found.floor
-        up = floor.up if floor and not found.settings.lacks_tilt else None
+        has_tilt = found.frame.floor or found.seen_floor or not found.settings.lacks_tilt
+        up = floor.up if floor and has_tilt else None
         geometry = cls.of(found.estimate, spec, up, floor.camera_height if floor else None)
         if not geometry or up is not None:
             return geometry

@@ -7,7 +7,6 @@ from psd_perception.data.frame import Frame
 from psd_perception.pipeline.options import PipelineOptions
 from psd_perception.pipeline.perception import Perception
 from psd_perception.pipeline.pipeline import Pipeline
-from psd_perception.pipeline.scene.levelling import TiltEstimator
 from psd_perception.pipeline.scene.reconstructor import Reconstructor
 from psd_perception.pipeline.scene.scene import Scene
 from psd_perception.pipeline.scene.tracking import ObjectTracker
@@ -41,7 +40,6 @@ class ScenePipeline:
     def reset(self) -> None:
         """Forgets the frames so far, and the ids of their objects."""
         self.pipeline.reset()
-        self._tilt = TiltEstimator(self.reconstructor)
         self._tracker = ObjectTracker()
 
     def run(self, frame: Frame) -> Scene:
@@ -49,9 +47,7 @@ class ScenePipeline:
 
     def perceive(self, frame: Frame) -> Perception:
         """The first half of `run`, for a caller that wants the depth and labels too."""
-        inferred = self.pipeline.infer(frame)
-        levelled = self._tilt.with_floor(inferred)
-        return self.pipeline.refine(levelled)
+        return self.pipeline.run(frame)
 
     def reconstruct(self, found: Perception) -> Scene:
         scene = self.reconstructor.run(found)

@@ -1,0 +1,23 @@
+"""How much the view has changed, which is the clock of everything that the pipeline learns over time."""
+
+import cv2
+import numpy as np
+
+THUMBNAIL = (16, 12)
+LEAST_CONTRAST = 8.0  # in grey levels, so that the noise on a bare wall is no change
+STILL, UNRELATED = 0.05, 0.9  # differences, of which two unrelated pictures have 1 on average
+
+
+class Novelty:
+    def __init__(self) -> None:
+        self._reference: np.ndarray | None = None
+
+    def of(self, image: np.ndarray) -> float:
+        """In views: 0 while nothing moves, a few over a pan by the picture's width, and 9 at a cut."""
+        small = cv2.resize(image[::4, ::4, 1], THUMBNAIL, interpolation=cv2.INTER_AREA).astype(np.float32)
+        small = (small - small.mean()) / max(small.std(), LEAST_CONTRAST)
+        reference = small if self._reference is None else self._reference
+        difference = min(float(np.sqrt(np.square(small - reference).mean() / 2)), UNRELATED)
+        # A slow change adds up against the old picture until it counts.
+        self._reference = reference if difference < STILL else small
+        return 0.0 if difference < STILL else difference / (1 - difference)

@@ -19,11 +19,11 @@ LEAST_ERROR, NETWORK_ERROR = 0.03, 0.15  # as shares of the depth
 LARGEST_CORRECTION = 0.4  # beyond it, the floor is only hidden by something that does not stand there
 COLUMNS, LOG_DEPTH = 8, 0.15  # how far a foot's correction reaches
 LEAST_ERROR_LEFT = 0.3
-NETWORK_WEIGHT = 2.5  # its own depth counts as much as feet of its error would, across so many reaches
+NETWORK_WEIGHT = 2.5  # of the depth as it is. A line of feet that are no better than the network weighs about as much
 
 
 def _floor_ranges(view: View, floor: Floor) -> np.ndarray:
-    """The depth at which each pixel's ray meets the floor. Very far above the horizon."""
+    """The depth at which each pixel's ray meets the floor. Above the horizon it is huge."""
     return floor.camera_height / np.maximum(-unit_depth_points(view.camera) @ floor.up, 1e-6)
 
 

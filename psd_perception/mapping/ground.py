@@ -17,7 +17,7 @@ TILE = 32  # the grid grows by so many cells at a time, because Nav2 resizes its
 LEAST_POINTS = 3
 FREE_SHARE, OCCUPIED_SHARE, DOUBTED_SHARE = 0.9, 0.5, 0.2
 FREE_WEIGHT, DROP_WEIGHT, BLOCKED_WEIGHT = 1 / 0.08**2, 1 / 0.2**2, 1 / 0.12**2  # from errors in metres
-MARGIN_ERRORS, MARGIN_PIXELS = 1.0, 5  # how far a clear cell stays from what may be an obstacle
+MARGIN_ERRORS, MARGIN_PIXELS = 1.5, 5  # how far a clear cell stays from what may be an obstacle
 HEIGHT_STEP_M = 0.1
 
 
@@ -34,6 +34,15 @@ class Ground:
     def doubted(self) -> np.ndarray:
         """The cells in which some views show an obstacle or a drop."""
         return self._evidence[..., BLOCKED] + self._evidence[..., DROP] > DOUBTED_SHARE
+
+    def has_gone(self, points: np.ndarray) -> np.ndarray:
+        """Whether each of N x 3 points would be in the way, on floor that has since been seen to be clear."""
+        gone, cells = self._layout().locate(points)
+        gone[gone] = _is_clear(self._evidence[cells])
+        return gone & (points[:, 2] > self._lowest) & (points[:, 2] < self._highest)
+
+    def _layout(self) -> Grid:
+        return Grid(np.empty(self._evidence.shape[:2], np.int8), self._first * self._resolution, self._resolution)
 
     def fuse(self, view: View, pose: np.ndarray, count: int = 1) -> None:
         """`pose` is the camera's. The view stands for `count` like it."""
@@ -59,6 +68,10 @@ class Ground:
         told = said.any(-1)
         held, new = evidence[told], said[told]
         held[(new[:, CLEAR] > 0) & (held[:, BLOCKED] > OCCUPIED_SHARE), WEIGHT] *= CHANGE_DECAY
+        # What stood there in several views has come since, however long the floor was bare before.
+        held[(new[:, BLOCKED] > BLOCKED_WEIGHT) & (held[:, CLEAR] > OCCUPIED_SHARE), WEIGHT] *= CHANGE_DECAY ** (
+            count - 1
+        )
         share, held[:, WEIGHT] = accumulate(held[:, WEIGHT], new.sum(1), count)
         held[:, :WEIGHT] += share[:, None] * ((new > 0) - held[:, :WEIGHT])
         evidence[told] = held
@@ -67,15 +80,13 @@ class Ground:
         """With the fused surface, which places walls better than the single views do. It loses thin things, though."""
         if not self._evidence.size:
             return Grid(np.full((TILE, TILE), UNKNOWN, np.int8), np.zeros(2), self._resolution)
-        clear, blocked, drop, weight = self._evidence.transpose(2, 0, 1)
-        grid = Grid(np.full(weight.shape, UNKNOWN, np.int8), self._first * self._resolution, self._resolution)
+        _, blocked, drop, weight = self._evidence.transpose(2, 0, 1)
+        grid = self._layout()
+        grid.cells[:] = UNKNOWN
         occupied = (weight > DROP_WEIGHT) & (drop > OCCUPIED_SHARE)
         occupied |= (weight > BLOCKED_WEIGHT) & (blocked > OCCUPIED_SHARE)
         # The floor is often placed a little too high, and must not become a wall for that.
-        is_clear, (inside, (rows, columns)) = (
-            (weight > FREE_WEIGHT) & (clear > FREE_SHARE),
-            grid.locate(positions(cloud)),
-        )
+        is_clear, (inside, (rows, columns)) = _is_clear(self._evidence), grid.locate(positions(cloud))
         is_floor, heights = np.isin(cloud["label"][inside], self._floor_labels), cloud["z"][inside]
         standing = (heights >= np.where(is_floor | is_clear[rows, columns], 2, 1) * self._lowest) & (
             heights < self._highest
@@ -125,6 +136,10 @@ class Ground:
         (left, near), (right, far) = first - self._first, last - self._first
         evidence = self._evidence[near:far, left:right]
         return evidence, Grid(np.empty(evidence.shape[:2], np.int8), first * self._resolution, self._resolution)
+
+
+def _is_clear(evidence: np.ndarray) -> np.ndarray:
+    return (evidence[..., WEIGHT] > FREE_WEIGHT) & (evidence[..., CLEAR] > FREE_SHARE)
 
 
 def _mean_weights(window: Grid, points: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ RECENT = 100  # of older views, one is kept for each place and direction
 PLACE_M, DIRECTION_STEP = 0.4, 0.5
 MOST_COUNT = 4
 SHORTEST_LOOP_M, REVISIT_M, SAME_CLOSURE_M = 3.0, 1.5, 0.3
-LATE_NS = 5 * 10**9
+LATE_NS = 5 * 10**9  # how long after a correction a view from before it may still come
 WORST_DRIFT = 0.25  # of the distance driven
 
 
@@ -52,7 +52,7 @@ class Keyframes:
         self._anchor = np.eye(4)  # the pose at which the last view that counted as new was taken
         self._map_from_odom: np.ndarray | None = None
         self._last_bend = (0.0, 0.0)  # how far the camera had travelled at its start and at its end
-        self._moved_until_ns = 0
+        self._moved_until_ns = -1  # the end of the last path that moved any
         self._path: dict[int, np.ndarray] = {}
 
     @property
@@ -61,7 +61,7 @@ class Keyframes:
         return self.all[-RECENT:]
 
     def wants(self, pose: np.ndarray, stamp_ns: int) -> bool:
-        if 0 <= self._moved_until_ns - stamp_ns < LATE_NS and self._moved_until_ns:
+        if 0 <= self._moved_until_ns - stamp_ns < LATE_NS:
             return False  # it was placed before the last correction
         is_due = not self.all or not 0 <= stamp_ns - self.all[-1].view.stamp_ns < REFRESH_NS
         return is_due or _differ(self._anchor, pose, NEW_VIEW)

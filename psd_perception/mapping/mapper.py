@@ -131,7 +131,8 @@ class Mapper:
         """The views that cleared it may not all be kept, and it must not come back."""
         points = keyframe.scaled_view.points
         gone = points[..., 2] < self._settings.map_max_range
-        gone[gone] = self._volume.has_gone(rigid.apply(keyframe.fused_at, points[gone]))
+        places = rigid.apply(keyframe.fused_at, points[gone])
+        gone[gone] = self._volume.has_gone(places) | self._ground.has_gone(places)
         return replace(keyframe, view=keyframe.view.without(gone)) if gone.any() else keyframe
 
 

@@ -20,7 +20,7 @@ TRUNCATION_M = 0.2
 HIDDEN_ERRORS = 2.0  # how far behind a surface a view still tells something, in expected errors
 CLEARING_ERRORS = 2.0  # what lies this far before a surface was seen through, whatever the depth's error
 CHANGED_AFTER_MISSES = 3
-LEAST_WEIGHT = 1 / 0.2**2
+LEAST_WEIGHT = 1 / 0.18**2  # a surface is shown once its views together put it within so many metres
 STEEPEST = 1.5  # a true distance has a slope of 1. A steeper change of sign is the rim of an object's shadow
 
 _OFFSETS = np.indices((BLOCK,) * 3).reshape(3, -1)[::-1].T.astype(np.float32)  # in Open3D's order: x changes fastest
@@ -57,7 +57,8 @@ class Volume:
         hit = distance < self._voxel_size
         tsdf, weights, misses = (self._values(name) for name in ("tsdf", "weight", "misses"))
         has_gone, has_come = missed & (tsdf[voxels] < 0.5), hit & (misses[voxels] > 0)
-        weights[voxels[has_gone | has_come]] *= CHANGE_DECAY
+        weights[voxels[has_gone]] *= CHANGE_DECAY
+        weights[voxels[has_come]] *= CHANGE_DECAY**count
         misses[voxels] = np.where(hit, misses[voxels] // 2, np.minimum(misses[voxels] + missed, CHANGED_AFTER_MISSES))
 
         share, weights[voxels] = accumulate(weights[voxels], weight_of(error).take(pixels), count)

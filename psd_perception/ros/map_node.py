@@ -25,7 +25,6 @@ from psd_perception.ros.qos import LATCHED
 
 PERIOD_SECONDS = 1.0
 PUBLISHING_SHARE = 0.05  # of one core. So a large map is published less often
-NICENESS = 5  # where cores are short, the map falls behind before the perception does
 
 
 class MapNode:
@@ -42,7 +41,7 @@ class MapNode:
 
     def run(self) -> None:
         threading.Thread(target=self._input.run, name="placing views", daemon=True).start()
-        os.nice(NICENESS)  # on Linux, of this thread alone
+        os.nice(self._settings.map_niceness)  # on Linux, of this thread alone
         if self._saved:
             self._output.publish(self._saved, None)
         while not self._classes:

@@ -14,6 +14,7 @@ class LiveMapSettings(MapSettings):
     map_frame: str = Field("map", min_length=1, description="The fixed TF frame of the map. Without SLAM, use odom.")
     map_path_topic: str = Field("", description="A SLAM's corrected nav_msgs/Path, to follow its loop closures by.")
     map_load: str = Field("", description="The folder of a saved map to go on from.")
+    map_niceness: int = Field(10, ge=0, le=19, description="At 10, the map gets a tenth of a core that is busy.")
 
 
 def _as_in_perception(name: str) -> Any:

@@ -1,9 +1,9 @@
 """psd map, on a short walk whose depth a script knows."""
 
-import cv2
 import numpy as np
 import pytest
 from map_support import CLASSES, SOFA, cell, pose_at, small_room
+from slam_support import papered_room
 
 from psd_perception.cli import map as map_command
 from psd_perception.cli.inputs import pipeline_settings
@@ -18,10 +18,10 @@ from psd_perception.mapping.storage import FILES, load_map
 from psd_perception.pipeline.pipeline import Pipeline
 from psd_perception.pipeline.settings import PipelineSettings
 from psd_perception.slam.vocabulary import make_vocabulary
-from support import ScriptedBackend, texture, write_calibration, write_image
+from support import ScriptedBackend, write_calibration, write_image
 
 CAMERA, SCENE = Camera.centred(384, 288, 260), small_room(SOFA)
-SCENE.paper = cv2.resize(texture(200, 200), (768, 768), interpolation=cv2.INTER_NEAREST)  # corners, for the SLAM
+SCENE.paper = papered_room().paper  # corners, for the SLAM
 POSES = [pose_at(0.05 * step, 0.02 * step) for step in range(7)]
 
 

@@ -32,6 +32,7 @@ FindObject, SaveMap = (get_service(f"psd_perception/srv/{name}") for name in ("F
 
 def map_node(**parameters):
     node = f"{get_package_prefix('psd_perception')}/lib/psd_perception/map_node"
+    parameters["map_niceness"] = 0  # other tests keep the cores busy
     return running(
         node, "--ros-args", *(word for item in parameters.items() for word in ("-p", "{}:={}".format(*item)))
     )
@@ -95,11 +96,11 @@ def test_the_node_maps_answers_saves_and_follows_a_path(tmp_path):
         assert [each.success for each in saves] == [True, False]
         assert cell(load_map(tmp_path), 1.42, 0) == OCCUPIED
 
-        # The node may miss any one path, so the correction comes and goes until it has been followed.
+        # The node may miss any one path, so two take turns. Whichever it sees first, the other moves the map.
         def send_path():
-            paths.publish(perception.path(shift=10 * (time.monotonic() % 5 > 2.5)))
+            paths.publish(perception.path(shift=10 * (time.monotonic() % 3 > 1.5)))
 
-        probe.wait_for(lambda: cells_at(probe, (1.42, 10)) == [OCCUPIED], send_path)
+        probe.wait_for(lambda: OCCUPIED in cells_at(probe, (1.42, 10), (1.42, -10)), send_path)
     assert node.returncode == 0
 
 
@@ -128,7 +129,7 @@ def test_the_launch_hands_on_the_robot_and_refuses_bad_arguments(tmp_path):
 def test_map_true_maps_what_the_camera_sees(tmp_path):
     arguments = {"source": write_image(tmp_path / "a.png", photograph()[0]), "rate": 1, "model": "fast", "map": "true"}
     arguments |= {"calibration": write_calibration(tmp_path / "camera.yaml", MOTORCYCLE), "map_frame": "psd_upright"}
-    arguments |= {"camera_height": 1.0, "camera_pitch": 0.25}
+    arguments |= {"camera_height": 1.0, "camera_pitch": 0.25, "map_niceness": 0}
     with Probe() as probe, running_into(tmp_path / "log", *launch_command("camera", **arguments)):
         probe.listen("/psd/map", OccupancyGrid, STATIC_LAYER)
         probe.wait_for(lambda: any(OCCUPIED in each.data for each in probe.received["/psd/map"]))

@@ -88,13 +88,16 @@ def test_what_has_gone_is_cleared_and_stays_so_and_what_has_come_is_marked():
     mapper, standing = mapped(small_room(SOFA), approach()), [pose_at(0.3)] * 12
     first_id = mapper.map().objects[0].id
     assert mapped(small_room(SOFA), standing[:2], mapper, start=20).map().objects[0].id == first_id
-    mapped(small_room(), standing, mapper, start=30)
+    assert cell(mapped(small_room(), standing[:8], mapper, start=30).map(), 1.41, 0) != OCCUPIED
+    mapped(small_room(), approach(), mapper, start=40)
     for _ in range(2):
         assert not mapper.map().objects
         assert cell(mapper.map(), 1.41, 0) == FREE
         mapper.rebuild()
     assert cell(mapped(small_room(SOFA), standing[:1], mapper, start=50).map(), 1.41, 0) != FREE
     assert cell(mapped(small_room(SOFA), standing, mapper, start=60).map(), 1.41, 0) == OCCUPIED
+    mapper.rebuild()
+    assert cell(mapper.map(), 1.41, 0) == OCCUPIED
     assert [each.id for each in mapper.map().objects] == [first_id + 1]
 
 

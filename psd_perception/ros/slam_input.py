@@ -51,7 +51,9 @@ class SlamInput:
 
     def take(self) -> RgbdFrame:
         """Waits for a frame, and skips all but the newest."""
-        image, depth, info = self._newest.take() or ()
+        messages = self._newest.take()
+        assert messages  # the mailbox is never closed
+        image, depth, info = messages
         camera = Intrinsics().camera(image.width, image.height, Calibration.from_message(info), "rgbd/image")
         if not (camera and stamp_ns(image) and image.header.frame_id):
             raise PsdError("the images need intrinsics, stamps and a frame_id")

@@ -5,7 +5,7 @@ import threading
 from rclpy.node import Node
 from std_srvs.srv import Empty
 
-from psd_perception.data.robot import NotConnectedError, NotKnownThenError
+from psd_perception.errors import PsdError
 from psd_perception.pipeline.settings import PipelineSettings
 from psd_perception.ros.parameters import Parameters
 from psd_perception.ros.process import run_node, steady_clock
@@ -46,7 +46,7 @@ class SlamNode:
             while True:
                 try:
                     self._track(frame, mounting)
-                except (NotConnectedError, NotKnownThenError) as error:
+                except PsdError as error:  # even if ORB-SLAM3 has crashed, the robot must not lose its scan
                     self._report(str(error), has_pose=False)
                 frame = self._input.take()
         finally:

@@ -12,8 +12,8 @@ from contextlib import suppress
 import numpy as np
 import rclpy
 from geometry_msgs.msg import Twist
-from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
 from rclpy.time import Time
 from sensor_msgs.msg import LaserScan
 from tf2_ros import Buffer, TransformException, TransformListener
@@ -56,6 +56,6 @@ class Wander(Node):
 
 
 if __name__ == "__main__":
-    rclpy.init()
-    with suppress(KeyboardInterrupt, ExternalShutdownException):
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)  # rclpy's own handler races with a fast timer
+    with suppress(KeyboardInterrupt):
         rclpy.spin(Wander())

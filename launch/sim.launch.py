@@ -39,7 +39,7 @@ def start(context: LaunchContext) -> list[Action]:
         raise PsdError(f"camera_height is a number of metres, not '{given['camera_height']}'") from error
     # The perception learns of the camera as it would on a robot: from CameraInfo and TF.
     perception = dict.fromkeys(SIMULATED, "") | {"base_frame": BASE_FRAME, "use_sim_time": "true"}
-    defaults = {"odom_frame": "" if arguments.get("odom_topic") else ODOM_FRAME}
+    defaults = {"odom_frame": "" if arguments.get("odom_topic") else ODOM_FRAME, "map_frame": ODOM_FRAME}
     defaults |= {"obstacle_min_height": str(LOWEST_OBSTACLE_M), "obstacle_max_height": str(robot_height)}
     perception |= {name: arguments.get(name) or value for name, value in defaults.items()}
     sim = Node(

@@ -29,7 +29,7 @@ def measure(options: argparse.Namespace) -> list[dict[str, Any]]:
     settings = {name: getattr(options, name) for name in ("model", "split", "seconds", "rate")}
     claim(options.out / "driving.json", {"format_version": 1} | settings)
     palette, results = Palette(assets, 0), []
-    for number in range(options.flats):
+    for number in options.flats:
         flat, stairs = None, number % STAIRS_EVERY == 0
         for height, depth in itertools.product(CAMERA_HEIGHTS_M, options.depths):
             if not (path := options.out / f"{number:03d}-{height}-{depth}.json").exists():
@@ -49,9 +49,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets a file for each drive")
     parser.add_argument("--model", default="fast", help="(%(default)s)")
-    parser.add_argument("--flats", type=int, default=20, help="(%(default)s)")
+    parser.add_argument("--flats", type=int, nargs="+", default=range(20), metavar="NUMBER", help="(0 to 19)")
     parser.add_argument("--split", choices=["train", "test"], default="test", help="(%(default)s)")
-    parser.add_argument("--seconds", type=float, default=24.0, help="of each drive (%(default)s)")
+    parser.add_argument("--seconds", type=float, default=16.0, help="of each drive (%(default)s)")
     parser.add_argument("--rate", type=float, default=2.5, help="frames a simulated second (%(default)s)")
     parser.add_argument("--depths", nargs="+", choices=["true", "estimated"], default=["true", "estimated"])
     parser.add_argument("--assets", type=Path, default=default_asset_folder(), metavar="DIR")

@@ -11,6 +11,7 @@ from psd_perception.pipeline.estimate import Estimate
 from psd_perception.pipeline.settings import PipelineSettings
 
 BEARING_STEP = math.radians(1)
+BEARINGS = 360
 LEAST_POINTS = 3  # on one bearing, for a return
 # How far a point's height may be out, as a share of the camera's.
 FLOOR_TOLERANCE, DROP_TOLERANCE = 0.25, 0.4
@@ -59,6 +60,8 @@ class Surroundings:
         self._estimate, self._sure, self._settings = estimate, sure, settings
         heights, upness = floor.heights(estimate.points), estimate.upness(floor.up)
         self._bearings, self._ranges = bearings_and_ranges(estimate.points, floor)
+        seen = self._bearings[estimate.visible]
+        self._first, self._count = seen.min(), np.ptp(seen) + 1
         low = heights < settings.obstacle_min_height
         # The floor is often predicted a little too high, and must not become a wall for that.
         near_floor = heights < max(FLOOR_TOLERANCE * floor.camera_height, settings.obstacle_min_height)
@@ -80,17 +83,25 @@ class Surroundings:
         cells = np.floor(points / self._settings.voxel_size).astype(np.int64)
         return points[np.unique(cells @ [1 << 42, 1 << 21, 1], return_index=True)[1]]
 
-    def scan(self, range_min: float) -> Scan:
-        seen = self._bearings[self._estimate.visible]
-        first, count, range_max = seen.min(), np.ptp(seen) + 1, self._settings.obstacle_max_range
+    def drop_edges(self) -> tuple[np.ndarray, np.ndarray]:
+        """The bearings on which the floor is seen to run up to a drop, and the ranges at which it ends."""
+        brinks = self._nearest(self._drop, self._floor_ranges)
+        before = self._nearest(self._ground, self._floor_ranges), self._nearest(self._blocking, self._ranges)
+        is_edge = (before[0] < brinks) & (brinks < np.minimum(before[1], self._settings.obstacle_max_range))
+        return np.flatnonzero(is_edge) + self._first, brinks[is_edge]
 
-        def nearest(pixels: np.ndarray, ranges: np.ndarray) -> np.ndarray:
-            return kth_nearest(self._bearings[pixels] - first, ranges[pixels], count)
+    def _nearest(self, pixels: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+        return kth_nearest(self._bearings[pixels] - self._first, ranges[pixels], self._count)
 
+    def scan(self, range_min: float, known_drops: np.ndarray | None = None) -> Scan:
+        """`known_drops` has a range or Inf for each of all BEARINGS, from straight ahead."""
+        first, nearest, range_max = self._first, self._nearest, self._settings.obstacle_max_range
         # A range also says that the way up to it is free, so it errs on the near side.
         cautious = self._ranges * np.exp(-self._settings.scan_margin * self._estimate.depth_error)
         returns = nearest(self._blocking, cautious)
         doubts = np.minimum(nearest(self._doubtful, cautious), nearest(self._drop, self._floor_ranges))
+        if known_drops is not None:
+            doubts = np.minimum(doubts, known_drops[first + np.arange(self._count)])
         floor_reach = -nearest(self._ground & self._sure, -self._floor_ranges)
         # Seeing no obstacle is not enough: the floor must be seen to run on to the end of the range. From a low camera
         # its last metre lies within one pixel.

@@ -42,6 +42,7 @@ class Perception:
     scale: Scale = field(default_factory=Scale)
     features: np.ndarray | None = None  # the encoder's, if the backend gives them
     seen_floor: Floor | None = None  # with the tilt that the pipeline has found, where none was given
+    known_drops: np.ndarray | None = None  # from earlier frames, as Surroundings.scan takes them
 
     @property
     def tasks(self) -> tuple[Task, ...]:
@@ -122,11 +123,11 @@ class Perception:
     @cached_property
     def obstacles(self) -> np.ndarray:
         """N x 3 points in the optical frame."""
-        return self._surroundings.obstacles()
+        return self.surroundings.obstacles()
 
     @cached_property
     def scan(self) -> Scan:
-        scan = self._surroundings.scan(self.spec.nearest_range)
+        scan = self.surroundings.scan(self.spec.nearest_range, self.known_drops)
         if self.warning:
             scan.ranges[:] = np.nan
         return scan
@@ -149,7 +150,7 @@ class Perception:
         return np.where(self._trusted, self._sharp_depth, np.float32(np.nan))
 
     @cached_property
-    def _surroundings(self) -> Surroundings:
+    def surroundings(self) -> Surroundings:
         self._require("depth")
         if not self.floor:
             raise PsdError("obstacles and the scan need the camera's pose above the floor")

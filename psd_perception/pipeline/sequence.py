@@ -1,10 +1,11 @@
-"""All that one frame leaves for the next: the scale, the landmarks, the camera's tilt and the last result."""
+"""All that one frame leaves for the next: the scale, the landmarks, the camera's tilt, drops and the last result."""
 
 import math
 from dataclasses import replace
 
 import numpy as np
 
+from psd_perception.pipeline.drops import DropMemory
 from psd_perception.pipeline.estimate import Estimate
 from psd_perception.pipeline.mounting import Mounting
 from psd_perception.pipeline.novelty import Novelty
@@ -23,7 +24,7 @@ class Sequence:
     def __init__(self) -> None:
         self._novelty, self._filter, self._mounting = Novelty(), ScaleFilter(), Mounting()
         self._landmarks, self._stabiliser = Landmarks(), Stabiliser()
-        self._parallax = Parallax()
+        self._parallax, self._drops = Parallax(), DropMemory()
         self._height: float | None = None
         self._given: tuple | None = None
 
@@ -45,10 +46,13 @@ class Sequence:
             if not found.warning:
                 estimate, scale = self._measure(found, views, seconds, is_tracked)
             scale = replace(scale, conflicts=(*tilt_conflicts, *scale.conflicts))
-        if not is_steadied:
-            return replace(found, estimate=estimate.scaled(scale.factor), scale=scale)
-        estimate, eased_factor = self._stabiliser.steady(found.network_input, estimate, scale.factor, seconds)
-        return replace(found, estimate=estimate, scale=replace(scale, factor=eased_factor))
+        if is_steadied:
+            estimate, eased_factor = self._stabiliser.steady(found.network_input, estimate, scale.factor, seconds)
+            scale = replace(scale, factor=eased_factor)
+        else:
+            estimate = estimate.scaled(scale.factor)
+        found = replace(found, estimate=estimate, scale=scale)
+        return self._drops.recall(found, seconds) if in_sequence else found
 
     def _notice_new_mounting(self, found: Perception) -> None:
         """When the height changes, the camera has moved, or else the old height and the scale from it were wrong."""

@@ -108,3 +108,21 @@ def test_a_shallow_step_down_is_not_free(robot):
         Scene.pose(height=0.6, pitch=0.2), fault=lambda outputs: outputs["labels"].clip(0, 2, outputs["labels"])
     )
     assert np.isnan(at(found.scan, 0))
+
+
+def test_with_odometry_a_drop_outlasts_frames_that_miss_it(robot):
+    def look(x, sees_the_step, after=0.2):
+        robot.scene = Scene(wall=9)
+        robot.scene.boxes = [[(-1, -3, 0), (2 if sees_the_step else 9, 3, 0.3)]]
+        pose = Scene.pose(x, height=0.7, pitch=0.2)
+
+        def all_floor(outputs):
+            outputs["labels"].clip(0, 2, outputs["labels"])
+
+        return at(robot.look(pose, fault=all_floor, after=after, odometry=pose).scan, 0)
+
+    robot.pipeline.settings = PipelineSettings(camera_height=0.4, camera_pitch=0.2, stabilise=False)
+    assert np.isnan(look(0, True))
+    assert look(0.05, False) == np.inf  # one sighting may be a mistake
+    assert np.isnan([look(0.1, True), look(0.5, False, after=3)]).all()
+    assert look(0.5, False, after=20) == np.inf

@@ -62,11 +62,13 @@ def test_wheels_that_slip_and_odometry_that_jumps_do_no_harm(robot, slip):
 
 @pytest.mark.parametrize("stride", [(0, 0.1, 0), (-0.06, 0, 0), (0.04, 0, 0)], ids=["across", "towards", "away"])
 def test_someone_who_walks_is_not_put_farther_away(robot, stride):
+    spec = robot.pipeline.spec
+    robot.pipeline.spec = spec.model_copy(update={"classes": ("wall", "floor", "person")})
     for step in STEPS:
         robot.scene.boxes = [np.array(BOX) + step * np.array(stride)]
         found = robot.look(pose(0.06 * step), after=0.2, odometry=pose(0.06 * step))
         assert np.median(robot.error(found)) == pytest.approx(1, abs=0.05)
-        assert np.median(robot.error(found)[robot.true_labels == 3]) < 1.1
+        assert np.median(robot.error(found)[robot.true_labels == 3]) < 1.05
 
 
 def test_odometry_of_a_camera_whose_mounting_is_only_guessed_still_gives_the_scale(robot):

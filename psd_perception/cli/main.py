@@ -6,20 +6,18 @@ import sys
 from collections.abc import Sequence
 
 from psd_perception import __version__
-from psd_perception.cli import bench, convert, doctor, eval, export, infer, render, scene, train
+from psd_perception.cli import bench, calibrate, convert, doctor, eval, export, infer, map, render, scene, train
 from psd_perception.errors import PsdError
+from psd_perception.extras import explain_missing
 
 INTERRUPTED = 130
-EXTRAS = {"accelerate": "train", "h5py": "train", "tensorboard": "train", "transformers": "bench"}
-EXTRAS |= {"jinja2": "eval", "matplotlib": "eval", "evo": "slam", "open3d": "slam"}
-EXTRAS |= {"mitsuba": "render", "drjit": "render", "pyoidn": "render"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser("psd", description="Metric depth, labels and normals from one camera.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (infer, scene, eval, convert, doctor, export, bench, train, render):
+    for module in (infer, scene, map, eval, calibrate, convert, doctor, export, bench, train, render):
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
@@ -32,8 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (PsdError, OSError) as error:
         print(f"psd: {error}", file=sys.stderr)
     except ModuleNotFoundError as error:
-        group = EXTRAS.get(error.name or "", "runtime")
-        print(f"psd: {error}; install requirements/{group}.txt (scripts/run: set PSD_EXTRAS={group})", file=sys.stderr)
+        print(f"psd: {explain_missing(error)}", file=sys.stderr)
     except KeyboardInterrupt:
         return INTERRUPTED
     return 1

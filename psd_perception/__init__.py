@@ -24,9 +24,11 @@ __all__ = [
     "ScenePipeline",
     "__version__",
     "read_image",
+    "read_photo_camera",
 ]
 
 if TYPE_CHECKING:
+    from psd_perception.data.exif import read_photo_camera
     from psd_perception.data.frame import Frame
     from psd_perception.data.images import read_image
     from psd_perception.geometry.camera import Camera
@@ -44,6 +46,7 @@ else:
         "Pipeline": "pipeline.pipeline",
         "ScenePipeline": "pipeline.scene.scene_pipeline",
         "read_image": "data.images",
+        "read_photo_camera": "data.exif",
     }
 
     def __getattr__(name: str) -> object:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,7 +47,7 @@ class Floor:
             raise PsdError("the camera's frame has z up, so it is not an optical frame; name one as the frame id")
         return cls(base_from_camera[2, :3], float(base_from_camera[2, 3]) + base_height)
 
-    @property
+    @cached_property
     def camera_from_level(self) -> np.ndarray:
         return camera_from_level(self.up)
 

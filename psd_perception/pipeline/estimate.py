@@ -61,7 +61,7 @@ class Estimate:
         camera = seen_by.resized(seen_by.width // 2, seen_by.height // 2)
         unknown = np.full((camera.height, camera.width), np.nan, np.float32)
         depth = outputs.get("depth", unknown) * np.float32(_depth_factor(mapping, spec))
-        labels = outputs.get("labels", np.full(unknown.shape, UNKNOWN_LABEL)).astype(np.uint8)
+        labels = outputs.get("labels", np.full(unknown.shape, UNKNOWN_LABEL, np.uint8)).astype(np.uint8)
         if "normals" in outputs:
             canonical = Camera.centred(seen_by.width, seen_by.height, spec.canonical_focal)
             normals = unit(cv2.transform(outputs["normals"], normal_transform(canonical, seen_by)))

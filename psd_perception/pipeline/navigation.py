@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from psd_perception.geometry import rigid
 from psd_perception.geometry.floor import Floor
 from psd_perception.pipeline.estimate import Estimate
 from psd_perception.pipeline.settings import PipelineSettings
 
 BEARING_STEP = math.radians(1)
 BEARINGS = 360
+FARTHEST_M = 1e4
 LEAST_POINTS = 3  # on one bearing, for a return
 # How far a point's height may be out, as a share of the camera's.
 FLOOR_TOLERANCE, DROP_TOLERANCE = 0.25, 0.4
@@ -35,18 +35,19 @@ class Scan:
 
 def bearings_and_ranges(points: np.ndarray, floor: Floor) -> tuple[np.ndarray, np.ndarray]:
     """Each point's whole number of BEARING_STEPs to the left, and its distance along the floor."""
-    level = rigid.apply(floor.camera_from_level.T, points)
-    ahead, left = level[..., 0], level[..., 1]
-    return np.rint(np.arctan2(left, ahead) / BEARING_STEP).astype(int), np.hypot(ahead, left)
+    ahead, left = (points @ axis for axis in floor.camera_from_level[:3, :2].T.astype(points.dtype))
+    return np.rint(np.arctan2(left, ahead) / BEARING_STEP).astype(int), np.sqrt(ahead * ahead + left * left)
 
 
 def kth_nearest(bins: np.ndarray, ranges: np.ndarray, count: int, rank: int = LEAST_POINTS) -> np.ndarray:
     """For each of `count` bins the rank-th smallest range, or Inf. A stray point is no obstacle."""
-    order, sizes = ranges.argsort(), np.bincount(bins, minlength=count)
-    order = order[bins[order].astype(np.int16).argsort(kind="stable")]  # a radix sort, far quicker than lexsort
-    nearest = np.full(count, np.inf, np.float32)
-    enough = sizes >= rank
-    nearest[enough] = ranges[order[(np.cumsum(sizes) - sizes + rank - 1)[enough]]]
+    # One key of bin and range sorts several times as fast as two.
+    keys, sizes = (
+        np.sort(bins * (4 * FARTHEST_M) + ranges.clip(-FARTHEST_M, FARTHEST_M)),
+        np.bincount(bins, None, count),
+    )
+    nearest, enough = np.full(count, np.inf, np.float32), np.flatnonzero(sizes >= rank)
+    nearest[enough] = keys[(np.cumsum(sizes) - sizes + rank - 1)[enough]] - enough * (4 * FARTHEST_M)
     return nearest
 
 

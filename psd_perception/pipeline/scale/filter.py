@@ -29,17 +29,17 @@ class _Source:
 SOURCES = {
     "ranges": _Source(3, 0.0005, 0.005, "check the range sensor's TF and time stamps"),
     "odometry": _Source(4, 0.01, 0.03, "the wheels may be slipping, or their radius is wrong"),
-    "floor": _Source(4, 0.04, 0.005, "there may be a drop ahead, or the camera's height is wrong"),
+    "floor": _Source(4, 0.07, 0.005, "there may be a drop ahead, or the camera's height is wrong"),
     "worktop": _Source(10, 0.2, 0.2, ""),
 }
 STANDING_ERROR, STANDING_VIEWS = 0.25, 600.0
 VIEW_ERROR, VIEW_VIEWS = 0.13, 4.0
-FLICKER_ERROR = 0.02  # new in each frame
+FLICKER_ERROR = 0.04  # new in each frame
 NETWORK_ERROR = math.hypot(STANDING_ERROR, VIEW_ERROR, FLICKER_ERROR)
 # The landmarks' error in any frame; and over one view, as shares of their scatter and of the change that they find.
 LANDMARK_NOISE, LANDMARK_DRIFT, LANDMARK_SHARE = 0.001, 0.6, 0.3
 FRESH_SHARE = 0.5  # of a measurement's error, the part that is new in each frame
-MEMORY_WRONG = 0.012  # the odds, if the memory agrees with the network
+MEMORY_WRONG = 0.022  # the odds, if the memory agrees with the network
 LANDMARKS_WRONG = 0.9  # often they are all on a few things, whose error is not that of the rest
 NOTABLE_ERRORS = 3  # a difference of this many standard deviations is a conflict
 
@@ -147,7 +147,7 @@ class ScaleFilter:
         self._tracked = None
         if change:
             drift = LANDMARK_DRIFT * change.scatter * math.sqrt(views)
-            noise = math.hypot(LANDMARK_NOISE, drift, LANDMARK_SHARE * change.log_scale * min(2 * views, 1))
+            noise = math.hypot(LANDMARK_NOISE, drift, LANDMARK_SHARE * change.log_scale * min(views, 1))
             self._tracked, _ = self._belief.given(_SCALE - _UNIT[LAST], change.log_scale, noise)
 
     def update(self, measurements: Sequence[Measurement]) -> tuple[Scale, list[Measurement]]:

@@ -35,7 +35,7 @@ class ObjectTracker:
 
     def identify(self, scene: Scene, stamp_ns: int, fixed_from_level: np.ndarray | None = None) -> Scene:
         memory_ns = 1e9 * (MEMORY_SECONDS if fixed_from_level is None else FIXED_MEMORY_SECONDS)
-        self._tracks = {id_: each for id_, each in self._tracks.items() if 0 <= stamp_ns - each.seen_ns < memory_ns}
+        self._tracks = {id_: each for id_, each in self._tracks.items() if abs(stamp_ns - each.seen_ns) < memory_ns}
         to_frame, known = np.eye(4) if fixed_from_level is None else fixed_from_level, list(self._tracks)
         now = [_Track(each.label, rigid.apply(to_frame, each.box.centre), stamp_ns) for each in scene.objects]
         costs = np.empty((len(now), len(known)))

@@ -16,9 +16,9 @@ from psd_perception.mapping.view import View
 
 SAMPLED = np.s_[5::10, 5::10]
 NEIGHBOURS, NEIGHBOUR_M = 12, 2.0  # how many views each is compared with, and how far apart their subjects may be
-ROUNDS, STEPS = 3, 4  # of pairing points, and of solving for each pairing
+ROUNDS, STEPS = 4, 4  # of pairing points, and of solving for each pairing
 SCALE_ERROR = 0.15
-MISFIT = 0.03  # of two points that do belong together, as a share of their distance
+MISFIT = 0.015  # of two points that do belong together, as a share of their distance
 INDEPENDENT_SHARE = 0.15  # neighbouring points share most of their error
 ALIKE_COSINE = 0.8
 GRAZING = 0.1  # keeps a surface that is seen edge-on from counting without limit

@@ -80,21 +80,21 @@ class Ground:
         """With the fused surface, which places walls better than the single views do. It loses thin things, though."""
         if not self._evidence.size:
             return Grid(np.full((TILE, TILE), UNKNOWN, np.int8), np.zeros(2), self._resolution)
-        _, blocked, drop, weight = self._evidence.transpose(2, 0, 1)
+        clear, blocked, drop, weight = self._evidence.transpose(2, 0, 1)
         grid = self._layout()
         grid.cells[:] = UNKNOWN
         occupied = (weight > DROP_WEIGHT) & (drop > OCCUPIED_SHARE)
         occupied |= (weight > BLOCKED_WEIGHT) & (blocked > OCCUPIED_SHARE)
         # The floor is often placed a little too high, and must not become a wall for that.
-        is_clear, (inside, (rows, columns)) = _is_clear(self._evidence), grid.locate(positions(cloud))
+        inside, (rows, columns) = grid.locate(positions(cloud))
         is_floor, heights = np.isin(cloud["label"][inside], self._floor_labels), cloud["z"][inside]
-        standing = (heights >= np.where(is_floor | is_clear[rows, columns], 2, 1) * self._lowest) & (
+        standing = (heights >= np.where(is_floor | (clear[rows, columns] > OCCUPIED_SHARE), 2, 1) * self._lowest) & (
             heights < self._highest
         )
         occupied[rows[standing], columns[standing]] = True
-        free = (is_clear & ~occupied).view(np.uint8)
+        free = (_is_clear(self._evidence) & ~occupied).view(np.uint8)
         # Only a cell's centre was seen to be clear, so its neighbours' must be too.
-        grid.cells[cv2.erode(free, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) > 0] = FREE
+        grid.cells[cv2.erode(free, np.ones((3, 3), np.uint8)) > 0] = FREE
         grid.cells[occupied] = OCCUPIED
         return grid
 

@@ -20,7 +20,7 @@ TRUNCATION_M = 0.2
 HIDDEN_ERRORS = 2.0  # how far behind a surface a view still tells something, in expected errors
 CLEARING_ERRORS = 2.0  # what lies this far before a surface was seen through, whatever the depth's error
 CHANGED_AFTER_MISSES = 3
-LEAST_WEIGHT = 1 / 0.18**2  # a surface is shown once its views together put it within so many metres
+LEAST_WEIGHT = 1 / 0.16**2  # a surface is shown once its views together put it within so many metres
 STEEPEST = 1.5  # a true distance has a slope of 1. A steeper change of sign is the rim of an object's shadow
 
 _OFFSETS = np.indices((BLOCK,) * 3).reshape(3, -1)[::-1].T.astype(np.float32)  # in Open3D's order: x changes fastest
@@ -83,7 +83,9 @@ class Volume:
         points, voxels = points[is_true], voxels[is_true]
         cloud = np.empty(len(points), POINT)
         cloud["x"], cloud["y"], cloud["z"] = (points - self._lattice_from_level[:3, 3]).T
-        cloud["rgb"] = (self._values("color")[voxels].astype(np.uint32) @ np.uint32([1, 1 << 8, 1 << 16])).view("f4")
+        cloud["rgb"] = (
+            self._values("color")[voxels].astype(np.uint32) @ np.array([1, 1 << 8, 1 << 16], np.uint32)
+        ).view("f4")
         cloud["label"] = self._values("label")[voxels]
         return cloud
 

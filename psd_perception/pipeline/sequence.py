@@ -38,7 +38,7 @@ class Sequence:
         if seconds >= LONGEST_GAP_SECONDS or not is_steadied:
             self._stabiliser = Stabiliser()
         self._notice_new_mounting(found)
-        views = self._novelty.of(found.network_input) if in_sequence else 0.0
+        views = self._novelty.of(found.network_input, found.frame.odometry) if in_sequence else 0.0
         estimate, scale = found.estimate, Scale()
         if "depth" in found.tasks:
             floor, tilt_conflicts = self._mounting.see(found, views, seconds)
@@ -47,7 +47,7 @@ class Sequence:
                 estimate, scale = self._measure(found, views, seconds, is_tracked)
             scale = replace(scale, conflicts=(*tilt_conflicts, *scale.conflicts))
         if is_steadied:
-            estimate, eased_factor = self._stabiliser.steady(found.network_input, estimate, scale.factor, seconds)
+            estimate, eased_factor = self._stabiliser.steady(found.network_input, estimate, scale, seconds)
             scale = replace(scale, factor=eased_factor)
         else:
             estimate = estimate.scaled(scale.factor)

@@ -41,6 +41,7 @@ LANDMARK_NOISE, LANDMARK_DRIFT, LANDMARK_SHARE = 0.001, 0.6, 0.3
 FRESH_SHARE = 0.5  # of a measurement's error, the part that is new in each frame
 MEMORY_WRONG = 0.022  # the odds, if the memory agrees with the network
 LANDMARKS_WRONG = 0.9  # often they are all on a few things, whose error is not that of the rest
+LOST_VIEWS = 1.0  # whatever loses the landmarks has also changed the network's answer
 NOTABLE_ERRORS = 3  # a difference of this many standard deviations is a conflict
 
 # The state: the network's three errors, their sum in the last frame, and each source's error in standard deviations.
@@ -71,6 +72,11 @@ class Scale:
     source: str = "network"  # or the best of SOURCES in this frame; "held" while there is none
     conflicts: tuple[str, ...] = ()  # a sentence for each thing that the robot knows and the rest contradicts
     error: float = NETWORK_ERROR  # the standard deviation of the factor's logarithm
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether something in this very frame has measured it."""
+        return self.source in SOURCES
 
 
 def error_for_gain(gain: float) -> float:
@@ -136,6 +142,8 @@ class ScaleFilter:
 
     def advance(self, views: float, change: Change | None) -> None:
         """To the next frame."""
+        if self._tracked and not change:
+            views += LOST_VIEWS
         lasts = np.array([STANDING_VIEWS, VIEW_VIEWS, *(source.views for source in SOURCES.values())])
         kept = np.insert(np.exp(-views / lasts), FLICKER, [0, 0])
         step = np.diag(kept)

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from psd_perception.pipeline.estimate import Estimate
+from psd_perception.pipeline.scale.filter import Scale
 from psd_perception.pipeline.scale.motion import Motion, Tracker, tracking_image
 
 SCALE_SECONDS = 0.25
@@ -29,15 +30,16 @@ class Stabiliser:
         self._memory: _Memory | None = None
 
     def steady(
-        self, network_input: np.ndarray, estimate: Estimate, wanted_factor: float, seconds: float
+        self, network_input: np.ndarray, estimate: Estimate, scale: Scale, seconds: float
     ) -> tuple[Estimate, float]:
-        """The estimate, scaled and blended with the one before; and the factor, which eases towards the wanted one."""
+        """The estimate, scaled and blended with the one before; and the factor, which is eased unless measured."""
         image, memory = tracking_image(network_input, estimate.camera, estimate.visible), self._memory
-        motion, factor, rescale = None, wanted_factor, 1.0
+        motion, factor, rescale = None, scale.factor, 1.0
         if memory and memory.estimate.camera == estimate.camera:
             motion = self._tracker.track(memory.image, image, memory.estimate.depth, estimate.camera, estimate.visible)
         if motion and (carried := _carried_factor(motion, estimate)):
-            rescale = (wanted_factor / carried) ** (1 - math.exp(-seconds / SCALE_SECONDS))
+            share = 1 if scale.is_measured else 1 - math.exp(-seconds / SCALE_SECONDS)
+            rescale = (scale.factor / carried) ** share
             factor = carried * rescale
         estimate, votes = estimate.scaled(factor), np.zeros(estimate.labels.shape, np.int8)
         if memory and motion:

@@ -2,15 +2,18 @@
 
 import argparse
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from psd_perception.cli.inputs import add_camera_options, open_intrinsics, open_recording
+from psd_perception.cli.inputs import add_camera_options, add_floor_plane_option, open_intrinsics, open_recording
 from psd_perception.cli.options import add_set_option
 from psd_perception.errors import PsdError, naming
 
 if TYPE_CHECKING:
+    from psd_perception.data.recordings.recording import Recording
     from psd_perception.datasets.data_set import DataSet
+    from psd_perception.pipeline.pipeline import Pipeline
     from psd_perception.training.recipe import Recipe
     from psd_perception.training.state import Progress
 
@@ -22,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         required=True,
         metavar="PATH",
-        help="any of renders, NYUv2, SUN RGB-D, a plain folder, a TUM RGB-D folder, and a bag with colour and depth; "
+        help="any of renders, NYUv2, SUN RGB-D, a plain folder, a TUM folder, a bag and a video; "
         "for a scene model also a folder of meshes, or Pix3D",
     )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets model.safetensors and the curves")
@@ -43,9 +46,44 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="to store each linear layer's weight in (%(default)s)",
     )
     add_camera_options(parser, with_depth=True)
+    add_floor_plane_option(parser)
+    group = parser.add_argument_group("a recording without depth needs odometry, or one of these")
+    group.add_argument("--camera-height", type=float, default=0.0, metavar="M", help="above the floor")
+    group.add_argument("--camera-pitch", type=float, metavar="RAD", help="how far the camera looks down")
+    group.add_argument("--base-frame", default="", help="take the camera's height and tilt from a bag's TF instead")
+    group.add_argument("--base-height", type=float, default=0.0, metavar="M", help="of that frame above the floor")
+    group.add_argument("--range-topic", default="", help="a bag's LaserScan or cloud of true points")
+    group.add_argument("--ignore-depth", action="store_true", help="learn from these even if a recording has depth")
 
 
-def _open_data(location: str, options: argparse.Namespace) -> "DataSet":
+def _open_pipeline(model: str | Path, options: argparse.Namespace) -> "Pipeline":
+    from psd_perception.pipeline.pipeline import Pipeline
+    from psd_perception.training.driving import SETTINGS
+
+    given = {name: getattr(options, name) for name in ("camera_height", "camera_pitch", "base_frame")}
+    settings: Any = SETTINGS | {name: value for name, value in given.items() if value is not None}
+    # Each of torchrun's processes must derive the same truth, and leave its GPU to the training.
+    return Pipeline.open(model, "cpu", **settings)
+
+
+def _open_drive(recording: "Recording", options: argparse.Namespace, start: str | None) -> "DataSet":
+    robot = {name: getattr(options, name) for name in ("base_frame", "floor_plane", "range_topic")}
+    if not any([*robot.values(), options.camera_height, options.odom_frame, options.odom_topic]):
+        raise PsdError(
+            "it has no depth, and nothing gives its scale; name the odometry (--odom-frame or --odom-topic), "
+            "a lidar (--range-topic), or the camera's height (--camera-height or --base-frame)"
+        )
+    if not start:
+        raise PsdError("it has no depth, so it can only fine-tune a model, and the recipe has no `start`")
+
+    from psd_perception.training.driving import Driven
+
+    mounted = {"base_height": options.base_height, "camera_pitch": options.camera_pitch or 0.0}
+    return Driven(replace(recording, sequence=True, **robot, **mounted), _open_pipeline(start, options))
+
+
+def _open_data(location: str, options: argparse.Namespace, recipe: "Recipe | None" = None) -> "DataSet":
+    """Without an image network's recipe, a recording must have depth."""
     from psd_perception.datasets.opening import open_data_set
     from psd_perception.datasets.recorded import Recorded
 
@@ -53,7 +91,19 @@ def _open_data(location: str, options: argparse.Namespace) -> "DataSet":
         return data_set
     recording = open_recording(location, options, sequence=False)
     with naming(location):
+        if recipe and (options.ignore_depth or not next(recording.source.measured_depths(options.depth_topic), None)):
+            return _open_drive(recording, options, recipe.start)
         return Recorded(recording, options.depth_topic)
+
+
+def _report_held_back(data_sets: list["DataSet"], start: str, trained: Path, options: argparse.Namespace) -> None:
+    from psd_perception.training.driving import Driven
+    from psd_perception.training.held_back import verdict
+
+    if drives := {name: each for name, each in zip(options.data, data_sets, strict=True) if isinstance(each, Driven)}:
+        before, after = _open_pipeline(start, options), _open_pipeline(trained, options)
+        for location, drive in drives.items():
+            print(f"{location}: {verdict(drive.held_back, before, after)}")
 
 
 def _summary(progress: "Progress", data_sets: list["DataSet"]) -> dict[str, object]:
@@ -89,14 +139,15 @@ def _train_scene(values: dict[str, Any], options: argparse.Namespace, model_path
 def _train_network(recipe: "Recipe", options: argparse.Namespace, model_path: Path) -> "Progress | None":
     from psd_perception.runtime.checkpoint import Checkpoint, save_checkpoint
 
-    data_sets = [_open_data(location, options) for location in options.data]
     named = {"start": recipe.start, "teacher": recipe.teaching and recipe.teaching.model}
     if vector := recipe.task_vector:
         named |= {"task_vector_before": vector.before, "task_vector_after": vector.after}
     earlier = {role: Checkpoint.open(model) for role, model in named.items() if model}
     if any(model.path.resolve() == model_path.resolve() for model in earlier.values()):
         raise PsdError(f"the run would replace {model_path}, which it starts from or learns from; choose another --out")
+    data_sets = [_open_data(location, options, recipe) for location in options.data]
 
+    from psd_perception.training.finishing import finish
     from psd_perception.training.network_trainer import train
 
     if not (result := train(recipe, data_sets, options.out, options.precision, options.workers)):
@@ -104,7 +155,10 @@ def _train_network(recipe: "Recipe", options: argparse.Namespace, model_path: Pa
     network, progress = result
     history = {role: {"recipe": model.recipe, "training": model.training} for role, model in earlier.items()}
     summary = _summary(progress, data_sets) | history
-    save_checkpoint(model_path, _weights(network), recipe.model_dump(mode="json"), summary, options.bits)
+    save_checkpoint(model_path, _weights(network), recipe.model_dump(mode="json"), summary, options.bits, graphs=False)
+    finish(model_path, earlier.get("start"), data_sets)
+    if recipe.start:
+        _report_held_back(data_sets, recipe.start, model_path, options)
     return progress
 
 

@@ -3,16 +3,24 @@
 import logging
 import math
 
+from psd_perception.data.frame import Frame
 from psd_perception.data.recordings.recording import Recording
 from psd_perception.data.recordings.source import Unreadable
 from psd_perception.data.recordings.truth import TruthReader
 from psd_perception.datasets.data_set import LONGEST_SIDE, DataSet
 from psd_perception.datasets.sample import Record
 from psd_perception.errors import PsdError
+from psd_perception.geometry.camera import Camera
 
 # A bag can only be read from start to end, so its frames are held in memory. Neighbours add little.
 MOST_FRAMES = 600
 log = logging.getLogger(__name__)
+
+
+def camera_of(frame: Frame) -> Camera:
+    if not frame.camera:
+        raise PsdError("the lens is unknown; record its CameraInfo, or give --calibration or --hfov-deg")
+    return frame.camera
 
 
 class Recorded(DataSet):
@@ -25,9 +33,9 @@ class Recorded(DataSet):
         for number, stamped in enumerate(recording):
             if isinstance(stamped, Unreadable):
                 log.warning("skipped %s", stamped.cause)
-            elif not (camera := stamped.frame.camera):
-                raise PsdError("the lens is unknown; record its CameraInfo, or give --calibration or --hfov-deg")
-            elif number >= due and (depth := truths.depth(stamped, camera)) is not None:
+                continue
+            camera = camera_of(stamped.frame)
+            if number >= due and (depth := truths.depth(stamped, camera)) is not None:
                 due = number + spacing
                 self.names.append(stamped.frame.name)
                 self._records.append(Record(stamped.frame.image, camera, depth).through_pinhole(LONGEST_SIDE))

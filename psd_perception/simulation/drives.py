@@ -8,10 +8,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 import trimesh
-import yaml
 from numpy.random import Generator
 from tqdm import tqdm
 
+from psd_perception.calibration.ros_file import calibration_file
 from psd_perception.data.images import encode_png
 from psd_perception.data.recordings.tum import UNITS_PER_METRE
 from psd_perception.errors import PsdError, naming
@@ -111,7 +111,7 @@ def _write_drive(folder: Path, place: FurnishedPlace, settings: DriveSettings, r
         activities.append(activity)
     for name, lines in lists.items():
         (folder / f"{name}.txt").write_text("".join(lines))
-    (folder / "camera.yaml").write_text(_calibration_file(rig.camera))
+    (folder / "camera.yaml").write_text(calibration_file(rig.camera))
     trimesh.Trimesh(place.model.vertices, place.model.faces, process=False).export(folder / MESH)
     errors = dict(zip(("distance", "turn", "radians_per_metre"), tour.base.errors, strict=True))
     described = {
@@ -125,17 +125,3 @@ def _write_drive(folder: Path, place: FurnishedPlace, settings: DriveSettings, r
 
 def _pose_line(seconds: float, transform: np.ndarray) -> str:
     return " ".join(f"{value:.6f}" for value in (seconds, *rigid.to_pose(transform))) + "\n"
-
-
-def _calibration_file(camera: Camera) -> str:
-    matrices = {
-        "camera_matrix": camera.matrix,
-        "distortion_coefficients": np.array([camera.distortion]),
-        "rectification_matrix": np.eye(3),
-        "projection_matrix": camera.matrix @ np.eye(3, 4),
-    }
-    fields = {"image_width": camera.width, "image_height": camera.height, "camera_name": "camera"}
-    for name, values in matrices.items():
-        fields[name] = {"rows": len(values), "cols": values.shape[1], "data": values.ravel().tolist()}
-    lens = {"distortion_model": camera.lens} | ({"cropped": True} if camera.cropped else {})
-    return yaml.safe_dump(fields | lens, sort_keys=False, default_flow_style=None)

@@ -47,7 +47,7 @@ class Teaching(Settings):
     # The weights of the losses against its answers. Those against the truth have 1.
     predictions: NonNegativeFloat = 1.0
     features: NonNegativeFloat = 8.0
-    mixed_share: float = Field(0.5, ge=0, le=1)  # of each batch
+    mixed_share: float = Field(0.5, ge=0, le=1)  # of a batch's real frames
 
 
 class TaskVector(Settings):

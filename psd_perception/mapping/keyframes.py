@@ -93,9 +93,13 @@ class Keyframes:
     def follow_path(self, path: dict[int, np.ndarray]) -> bool:
         """Moves each as the pose nearest in time has moved since the path that was last followed.
 
-        So it does not matter which of the robot's frames the path is of. Returns whether any moved.
+        So it does not matter which of the robot's frames the path is of. A path that shares no stamp with the last
+        is from a SLAM that has started again, and nothing has a place in its new map. Returns whether any changed.
         """
         stamps = np.array(sorted(path.keys() & self._path.keys()))
+        if self._path and not len(stamps):
+            self.all, self._path, self._moved_until_ns, self._last_bend = [], path, max(path), (0.0, 0.0)
+            return True
         if not any(_differ(self._path[stamp], path[stamp], JUMP) for stamp in stamps):
             # Small changes are left to add up.
             self._path = {stamp: self._path.get(stamp, pose) for stamp, pose in path.items()}

@@ -94,11 +94,11 @@ class Mapper:
         """Makes the map again from the keyframes. Call it after moving them, and before the last `map`."""
         self.keyframes.thin()
         keyframes = self.keyframes.all = _aligned(list(map(self._without_what_has_gone, self.keyframes.all)))
-        if keyframes and not self._saved:
-            self._level = find_level(keyframes, self._floor_labels)
+        if not self._saved:
+            self._level = find_level(keyframes, self._floor_labels) if keyframes else Level(np.eye(4), False)
         self._empty()
         self.keyframes.all = [replace(x, fused_at=self._fuse(x.scaled_view, x.pose, x.count)) for x in keyframes]
-        self._views_to_rebuild = max(LEAST_VIEWS_BETWEEN_REBUILDS, len(keyframes))
+        self._views_to_rebuild = max(LEAST_VIEWS_BETWEEN_REBUILDS, len(keyframes)) if keyframes else 1
 
     def map(self) -> Map:
         cloud = self._volume.surface()

@@ -1,5 +1,6 @@
 """Fills in the settings of the programs that read the node's topics."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -58,4 +59,7 @@ def nav2_parameters(theirs: Path, settings: PerceptionSettings, namespace: str, 
     inflations = (index for index, kind in enumerate(kinds) if "inflation" in str(kind).lower())
     plugins.insert(next(inflations, len(plugins)), LAYER)
     costmap |= {"plugins": plugins, LAYER: _costmap_layer(settings, namespace, blind_range)}
+    # Else Nav2 takes unknown for free. Not so in the local costmap: DWB would never cross the blind zone.
+    with suppress(KeyError, TypeError, AttributeError):
+        nav2["global_costmap"]["global_costmap"]["ros__parameters"].setdefault("track_unknown_space", True)
     return yaml.safe_dump(nav2)

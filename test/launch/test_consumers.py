@@ -154,6 +154,14 @@ def test_nav2_is_given_a_copy_of_the_users_parameters(launch, nav2_params):
     assert "psd" not in nav2_params.read_text()
 
 
+@pytest.mark.parametrize(("given", "tracked"), [({}, True), ({"track_unknown_space": False}, False)])
+def test_the_global_costmap_tells_unknown_from_free_unless_it_is_told_not_to(nav2_params, given, tracked):
+    costmap = {"global_costmap": {"global_costmap": {"ros__parameters": given}}}
+    nav2_params.write_text(nav2_params.read_text() + yaml.safe_dump(costmap))
+    made = yaml.safe_load(launch_helper.nav2({"namespace": "/a", "nav2_params": str(nav2_params), "blind_range": "1"}))
+    assert made["global_costmap"]["global_costmap"]["ros__parameters"] == {"track_unknown_space": tracked}
+
+
 def test_obstacles_mark_and_the_scan_clears(nav2_params):
     _, marking, clearing = layer_for(nav2_params)
     roles = [(each["topic"], each["data_type"], each["marking"], each["clearing"]) for each in (marking, clearing)]

@@ -9,7 +9,7 @@ from map_support import SECOND, new_mapper, pose_at, small_room, view_of
 from numpy.linalg import inv
 
 from psd_perception.geometry.boxes import Box
-from psd_perception.mapping.grid import OCCUPIED
+from psd_perception.mapping.grid import OCCUPIED, UNKNOWN
 from psd_perception.mapping.keyframes import RECENT, Keyframes
 from psd_perception.mapping.view import View
 
@@ -55,6 +55,19 @@ def test_a_loop_closure_leaves_no_doubled_walls(told_by):
         assert [mapper.follow_path(path) for path in paths] == [False, True]
     else:
         assert mapper.add(view_of(scene, poses[-1], 26 * SECOND), poses[-1], odometry[-1])
+    assert off_the_walls(mapper) < 0.02
+
+
+def test_a_slam_that_starts_again_leaves_nothing_of_the_old_map():
+    scene, mapper, poses = small_room(), new_mapper(), lap(25)
+    for number, pose in enumerate(poses[:6], 1):
+        mapper.add(view_of(scene, pose, number * SECOND), planar(0.5, 0.5, 0.4) @ pose)
+    assert not mapper.follow_path({SECOND: poses[0], 6 * SECOND: poses[5]})
+    assert mapper.follow_path({8 * SECOND: poses[0]})
+    assert (mapper.map().grid.cells == UNKNOWN).all()
+    assert not mapper.add(view_of(scene, poses[6], 7 * SECOND), poses[6])  # it was placed in the old map
+    for number, pose in enumerate(poses, 9):
+        mapper.add(view_of(scene, pose, number * SECOND), pose)
     assert off_the_walls(mapper) < 0.02
 
 

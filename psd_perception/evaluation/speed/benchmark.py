@@ -113,7 +113,7 @@ def benchmark(pipeline: Pipeline, frames: list[Frame], rounds: int, extras: Coll
         timed(WHOLE, whole, replace(frame, stamp_ns=(number + 1) * FRAME_PERIOD_NS))
         for name, rival in rivals.items():
             timed(name, rival)
-            if name == EAGER:
+            if name == EAGER and backend.name == "cpu":  # a GPU would lower its clock meanwhile
                 time.sleep(SETTLE_SECONDS)
 
     kept = {name: values[WARM_UP_ROUNDS:] for name, values in times.items()}
@@ -139,7 +139,7 @@ def format_table(report: dict[str, Any]) -> str:
     lines = [
         "{model} at {network_input}, on {image} images, {rounds} rounds\n{backend}\n{versions}\n".format(**report),
         f"{'':<42}{'median ms':>10}{'99% ms':>10}",
-        *(f"{name:<42}{ms['median']:>10.1f}{ms['p99']:>10.1f}" for name, ms in report["milliseconds"].items()),
+        *(f"{name:<42}{ms['median']:>10.2f}{ms['p99']:>10.2f}" for name, ms in report["milliseconds"].items()),
         "",
         *(f"{name.replace('_', ' '):<42}{value:>10.2f}" for name, value in report["figures"].items()),
     ]

@@ -26,15 +26,16 @@ VARIANTS = 24  # of each generated texture
 
 
 class Palette:
-    def __init__(self, assets: Assets, seed: int) -> None:
-        self._seed = [seed, assets.split == "test"]
+    def __init__(self, assets: Assets, seed: int, edition: int = 0) -> None:
+        """Each edition has generated textures of its own."""
+        self._seed, self._first_variant = [seed, assets.split == "test"], edition * VARIANTS
         self._photos, self._generated = assets.textures, dict[tuple[str, int], np.ndarray]()
 
     def texture(self, kind: str, rng: Generator) -> np.ndarray:
         """`kind` is a function of `textures`, or "photo" for one from the furniture libraries."""
         if kind == "photo" and self._photos:
             return list(self._photos.values())[rng.integers(len(self._photos))]
-        key = ("picture" if kind == "photo" else kind, int(rng.integers(VARIANTS)))
+        key = ("picture" if kind == "photo" else kind, self._first_variant + int(rng.integers(VARIANTS)))
         if key not in self._generated:
             values = getattr(textures, key[0])(np.random.default_rng([*self._seed, key[1], *key[0].encode()]))
             self._generated[key] = (255 * values.clip(0, 1)).astype(np.uint8)

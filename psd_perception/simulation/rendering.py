@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +29,7 @@ from psd_perception.simulation.sensor import photograph
 from psd_perception.simulation.viewpoints import Mounting, Viewpoint, draw_viewpoint
 
 FRAMES_PER_PLACE = {"train": 25, "test": 10}
+PLACES_PER_PALETTE = 32  # a network that knows a texture by heart reads the scale from it
 NEAREST_M = 0.12
 ATTEMPTS = 300
 
@@ -37,24 +40,34 @@ def render_data_set(
     """Adds whole places until the folder has at least that many frames. Returns how many it has."""
     settings = {"format_version": FORMAT_VERSION, "split": assets.split, "seed": seed, "mounting": asdict(mounting)}
     claim(folder / MANIFEST, settings | {"drop_share": drop_share})
-    palette, each = Palette(assets, seed), FRAMES_PER_PLACE[assets.split]
+    each = FRAMES_PER_PLACE[assets.split]
     done = {int(path.stem) for path in place_files(folder)}
     missing = [number for number in range(-(-frames // each)) if number not in done]
     total = each * (len(done) + len(missing))
     with tqdm(initial=each * len(done), total=total, unit="frame", mininterval=2) as progress:
-        for number in missing:
+        for _ in render_places(folder, missing, assets, seed, mounting, drop_share):
+            progress.update()
+    return total
+
+
+def render_places(
+    folder: Path, numbers: Iterable[int], assets: Assets, seed: int, mounting: Mounting, drop_share: float
+) -> Iterator[str]:
+    """Yields each frame's name once it is written."""
+    for edition, group in groupby(numbers, lambda number: number // PLACES_PER_PALETTE):
+        palette = Palette(assets, seed, edition)
+        for number in group:
             rng = np.random.default_rng([seed, assets.split == "test", number])
             place = FurnishedPlace(Workshop(assets, palette, rng), drop_share)
             described: dict[str, Any] = place.describe() | {"frames": {}}
             for thing, item in zip(described["objects"], place.objects, strict=True):
                 thing["mesh"] = _write_mesh(folder, item)
-            for index in range(each):
+            for index in range(FRAMES_PER_PLACE[assets.split]):
                 name = f"{number:05d}-{index:02d}"
                 described["frames"][name] = _write_frame(place, folder, name, mounting, rng)
-                progress.update()
+                yield name
             # Last, because this file is what makes the frames part of the data set.
             write_atomically(folder / f"places/{number:05d}.json", json.dumps(described).encode())
-    return total
 
 
 def _write_frame(place: FurnishedPlace, folder: Path, name: str, mounting: Mounting, rng: Generator) -> dict[str, Any]:

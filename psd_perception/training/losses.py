@@ -15,6 +15,7 @@ EDGE_WEIGHT = 0.4
 DOUBT_WEIGHT = 0.04
 BERHU_THRESHOLD = 0.2  # of the batch's largest error (Laina et al., 2016)
 SCALE_INVARIANCE = 0.85
+SMEARED_STEP = 0.02  # how far the log depth is off its neighbours' mean, beside an edge
 
 
 def _masked_mean(values: Tensor, known: Tensor) -> Tensor:
@@ -55,7 +56,18 @@ def scale_invariant(error: Tensor, known: Tensor) -> Tensor:
     return (variance + 1e-8).sqrt() * (total(known.sum().float()) > 0)
 
 
-def depth_loss(predicted: Tensor, truth: Tensor, settings: Losses, sharpness: Tensor | float = 1.0) -> Tensor:
+def _beside_edges(log_depth: Tensor) -> Tensor:
+    off_mean = (log_depth - F.avg_pool2d(F.pad(log_depth, (2,) * 4, "replicate"), 5, 1)).abs()
+    return F.max_pool2d((off_mean > SMEARED_STEP).float(), 3, 1, 1).bool()
+
+
+def depth_loss(predicted: Tensor, truth: Tensor, settings: Losses, exact: Tensor | None = None) -> Tensor:
+    """`exact` is given for the finest prediction, and says which frames' truth is right at its edges."""
+    sharpness: Tensor | float = 1.0
+    if exact is not None and settings.rendered_edges:
+        exact = exact.view(-1, 1, 1, 1)
+        sharpness = settings.rendered_edges * exact
+        truth = truth.masked_fill(_beside_edges(truth) & ~exact, torch.nan)
     truth, known = _at_scale_of(predicted, truth)
     log_depth, log_spread = predicted.split(1, 1)
     error = (log_depth - truth) * known
@@ -107,13 +119,12 @@ def implied_normals(log_depth: Tensor, focal: float) -> Tensor:
 def task_losses(scales: list[Prediction], batch: Batch, recipe: Recipe, class_weights: Tensor) -> dict[str, Tensor]:
     """Each task's weighted loss, summed over the scales."""
     settings = recipe.losses
-    sharpness = settings.rendered_edges * batch["exact"].view(-1, 1, 1, 1) if settings.rendered_edges else 1.0
 
     def loss(task: Task, predicted: Tensor) -> Tensor:
         if task == "labels":
             return label_loss(predicted, batch[task], class_weights, settings.dice)
         if task == "depth":
-            return depth_loss(predicted, batch[task], settings, sharpness if predicted is finest[task] else 1.0)
+            return depth_loss(predicted, batch[task], settings, batch["exact"] if predicted is finest[task] else None)
         return normal_loss(predicted, batch[task], settings.normals)
 
     *coarse, finest = scales

@@ -34,7 +34,7 @@ class Losses(Settings):
     # Of a loss on the normals that the predicted depth implies.
     depth_normals: NonNegativeFloat = 0.0
     # Of the loss on the depth's finest gradients in rendered frames. If it is set, no other frame has that loss,
-    # because a sensor's depth is smeared at its edges.
+    # nor any beside its edges, where a sensor's depth is smeared.
     rendered_edges: NonNegativeFloat = 0.0
     normals: Literal["chord", "l1"] = "chord"
     # Classes are weighted by their rarity to this power.
@@ -44,6 +44,7 @@ class Losses(Settings):
 
 class Teaching(Settings):
     model: str  # the teacher, with the same tasks and classes
+    tasks: tuple[Task, ...] = ("depth", "labels", "normals")  # those whose predictions are taught
     # The weights of the losses against its answers. Those against the truth have 1.
     predictions: NonNegativeFloat = 1.0
     features: NonNegativeFloat = 8.0

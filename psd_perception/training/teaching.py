@@ -81,7 +81,7 @@ class Teacher:
             target = answered.new_full((len(real), *answered.shape[1:]), math.nan)
             target[real] = answered.detach()
             if task == "depth":
-                return depth_loss(predicted, target[:, :1], settings)
+                return depth_loss(predicted, target[:, :1], settings, torch.zeros_like(real))
             return normal_loss(predicted, target, settings.normals)
 
         weight = self.teaching.predictions
@@ -89,6 +89,7 @@ class Teacher:
         return {
             f"taught_{task}": weight * settings.weights.get(task, 1.0) * loss(task, learned[task], taught[task])
             for task in learned
+            if task in self.teaching.tasks
         } | {"taught_features": self.teaching.features * feature_loss}
 
 

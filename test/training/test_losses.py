@@ -42,3 +42,16 @@ def test_only_rendered_frames_teach_the_finest_edges():
         return task_losses([{"depth": ripple}], batch, recipe, torch.ones(3))["depth"]
 
     assert loss(True) - loss(False) == pytest.approx(2.5 * 5 * 0.4 * 0.1)
+
+
+def test_a_sensors_smeared_edge_does_not_blur_a_sharp_one():
+    recipe = Recipe(network=TINY_NETWORK, losses={"rendered_edges": 5})
+    smeared = ((torch.arange(32) - 14) / 3).clamp(0, 1).expand(1, 1, 16, 32)
+
+    def loss(depth):
+        batch = {"depth": smeared, "exact": torch.tensor([False])}
+        return task_losses(
+            [{"depth": depth.expand(1, 2, 16, 32) * torch.tensor([1, 0])[:, None, None]}], batch, recipe, torch.ones(3)
+        )["depth"]
+
+    assert loss(smeared.round()) == loss(smeared) < loss(smeared.round().roll(5, 3))

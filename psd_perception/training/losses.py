@@ -124,7 +124,9 @@ def task_losses(scales: list[Prediction], batch: Batch, recipe: Recipe, class_we
         if task == "labels":
             return label_loss(predicted, batch[task], class_weights, settings.dice)
         if task == "depth":
-            return depth_loss(predicted, batch[task], settings, batch["exact"] if predicted is finest[task] else None)
+            return depth_loss(
+                predicted, batch[task], settings, batch.get("exact") if predicted is finest[task] else None
+            )
         return normal_loss(predicted, batch[task], settings.normals)
 
     *coarse, finest = scales

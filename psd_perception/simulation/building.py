@@ -141,14 +141,26 @@ def _ceiling(room: Room, shop: Workshop, lit: bool) -> None:
             room.lights.append(Light(position, size * [1.5, 1.5, 0], power, direction))
 
 
+def _floor_levels(room: Room, wall: Wall, start: float, end: float) -> list[tuple[float, float, float]]:
+    """That stretch of a wall, cut where the floor at its foot steps down: each part's ends, and the floor's height."""
+    if room.pit is None:
+        return [(start, end, 0.0)]
+    inward, along = ((room.pit - wall.middle) @ (wall.point(*step) - wall.middle) for step in ((1, 0), (0, 1)))
+    if inward.min() > HALF_WALL:
+        return [(start, end, 0.0)]
+    first, last = np.sort(along).clip(start, end)
+    return [run for run in ((start, first, 0.0), (first, last, room.pit[0, 2]), (last, end, 0.0)) if run[0] < run[1]]
+
+
 def _wall(room: Room, wall: Wall, holes: list[Opening], paint: Material, skirting: Material, rise: float) -> None:
     start, top, parts = -wall.length / 2 - HALF_WALL, room.high[2], []
     for hole in [*sorted(holes, key=lambda hole: hole.along), Opening(wall.length / 2 + HALF_WALL, 0, 0, top)]:
         left, right = hole.along - hole.width / 2, hole.along + hole.width / 2
         spans = [(start, left, DEEPEST, top), (left, right, DEEPEST, hole.bottom - 0.001), (left, right, hole.top, top)]
         parts += [cuboid((-HALF_WALL, a, low), (0, b, high), paint) for a, b, low, high in spans]
-        if rise and room.pit is None:
-            parts.append(cuboid((0, start, 0), (0.012, right if hole.bottom > rise else left, rise), skirting))
+        if rise:
+            runs = _floor_levels(room, wall, start, right if hole.bottom > rise else left)
+            parts += [cuboid((0, a, level), (0.012, b, level + rise), skirting) for a, b, level in runs]
         start = right
     _add(room, join(parts), "wall", wall)
 

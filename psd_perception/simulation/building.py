@@ -107,6 +107,7 @@ def _floor(room: Room, flooring: Material, shop: Workshop) -> None:
         return _add(room, cuboid((left, near, DEEPEST), (right, far, 0), flooring), "floor")
     (pit_left, edge, bottom), (pit_right, _, _) = room.pit
     slabs = [(left, near, right, edge), (left, edge, pit_left, far), (pit_right, edge, right, far)]
+    slabs = [slab for slab in slabs if slab[2] - slab[0] > 1.5 * HALF_WALL]  # or its side would show through the wall
     _add(room, join(cuboid((a, b, DEEPEST), (c, d, 0), flooring) for a, b, c, d in slabs), "floor")
     treads, lower = (flooring if rng.random() < 0.55 else shop.material("floor") for _ in range(2))
     _add(room, cuboid((pit_left, edge, DEEPEST), (pit_right, far, bottom), lower), "floor")

@@ -68,12 +68,12 @@ class _Hit:
 
 class Tracer:
     def __init__(self, model: Model) -> None:
-        mesh = mi.Mesh("place", len(model.vertices), len(model.faces))
-        buffers = mi.traverse(mesh)
-        buffers["vertex_positions"], buffers["faces"] = table(model.vertices), table(model.faces, UInt32)
-        buffers.update()
+        faces, mesh = table(model.faces, UInt32), mi.Mesh("place", face_normals=True)
+        mesh.from_fields(
+            mi.TensorXu(faces, model.faces.shape), mi.TensorXf(table(model.vertices), model.vertices.shape)
+        )
         self._scene = mi.load_dict({"type": "scene", "place": mesh})
-        self._surfaces = Surfaces(model, buffers["faces"], textures.noise(np.random.default_rng(0), 4, octaves=8))
+        self._surfaces = Surfaces(model, faces, textures.noise(np.random.default_rng(0), 4, octaves=8))
 
     def distances(self, rays: np.ndarray, pose: np.ndarray) -> np.ndarray:
         """The depth along rays (..., 2), which are x/z and y/z of a camera at that pose. Inf for a miss."""

@@ -4,6 +4,10 @@ start: runs/standard_nyuv2/model.safetensors
 network:
   diffusion: {strides: [16, 8]}
   nearest_range: 0.25
+  # These three are measured after the run, in which they play no part.
+  long_lens_bias: 0.1
+  edge_blur: 5
+  error_factor: 1.4
 augmentation:
   zoom: [0.66, 1.03, 1.6]
   low_camera_share: 0.15

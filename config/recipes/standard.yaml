@@ -17,6 +17,7 @@ augmentation:
 losses:
   weights: {depth: 2.0, labels: 1.2, normals: 2.5}
   far_emphasis: 0.1
+  drop_emphasis: 4
   rendered_edges: 4
 # The first stage keeps what it learned from its own teacher alive. Normals are better learned from the renders.
 teaching:

@@ -14,6 +14,7 @@ from psd_perception.datasets.data_set import DataSet
 from psd_perception.datasets.sample import Sample
 from psd_perception.errors import PsdError
 from psd_perception.geometry.camera import Camera
+from psd_perception.geometry.floor import Floor
 from psd_perception.geometry.normals import normal_transform, unit
 from psd_perception.training.augment import augment
 from psd_perception.training.recipe import Recipe
@@ -21,6 +22,14 @@ from psd_perception.training.recipe import Recipe
 Batch = dict[str, Tensor]
 
 CACHED_SAMPLES = 1000  # about 2 GB
+BELOW_FLOOR_M = 0.03
+
+
+def _below_floor(sample: Sample) -> np.ndarray:
+    """Only a render's floor is known well enough to tell."""
+    if not sample.exact or sample.up is None or sample.camera_height is None:
+        return np.zeros(sample.depth.shape, bool)
+    return Floor(sample.up, sample.camera_height).heights(sample.truth_camera.points(sample.depth)) < -BELOW_FLOOR_M
 
 
 def canonical_targets(sample: Sample, canonical_focal: float) -> Batch:
@@ -33,6 +42,7 @@ def canonical_targets(sample: Sample, canonical_focal: float) -> Batch:
         "depth": torch.from_numpy(log_depth)[None],
         "labels": torch.from_numpy(sample.labels),
         "normals": torch.from_numpy(normals).permute(2, 0, 1),
+        "below_floor": torch.from_numpy(_below_floor(sample))[None],
         "exact": torch.tensor(sample.exact),
     }
 

@@ -61,8 +61,10 @@ def _beside_edges(log_depth: Tensor) -> Tensor:
     return F.max_pool2d((off_mean > SMEARED_STEP).float(), 3, 1, 1).bool()
 
 
-def depth_loss(predicted: Tensor, truth: Tensor, settings: Losses, exact: Tensor | None = None) -> Tensor:
-    """`exact` is given for the finest prediction, and says which frames' truth is right at its edges."""
+def depth_loss(
+    predicted: Tensor, truth: Tensor, settings: Losses, exact: Tensor | None = None, below_floor: Tensor | None = None
+) -> Tensor:
+    """The last two are for the finest prediction: the frames whose truth is right at its edges, and the drops."""
     sharpness: Tensor | float = 1.0
     if exact is not None and settings.rendered_edges:
         exact = exact.view(-1, 1, 1, 1)
@@ -76,7 +78,10 @@ def depth_loss(predicted: Tensor, truth: Tensor, settings: Losses, exact: Tensor
     elif settings.depth == "scale_invariant":
         loss = scale_invariant(error, known)
     else:
-        loss = shape_and_edges(error, known, torch.exp(settings.far_emphasis * truth), sharpness)
+        emphasis = torch.exp(settings.far_emphasis * truth)
+        if below_floor is not None:
+            emphasis = torch.where(below_floor, settings.drop_emphasis * emphasis, emphasis)
+        loss = shape_and_edges(error, known, emphasis, sharpness)
     # A Laplace likelihood, detached so that doubt cannot excuse a wrong depth.
     return loss + DOUBT_WEIGHT * _masked_mean(error.detach().abs() * torch.exp(-log_spread) + log_spread, known)
 
@@ -124,9 +129,8 @@ def task_losses(scales: list[Prediction], batch: Batch, recipe: Recipe, class_we
         if task == "labels":
             return label_loss(predicted, batch[task], class_weights, settings.dice)
         if task == "depth":
-            return depth_loss(
-                predicted, batch[task], settings, batch.get("exact") if predicted is finest[task] else None
-            )
+            details = (batch.get("exact"), batch.get("below_floor")) if predicted is finest[task] else ()
+            return depth_loss(predicted, batch[task], settings, *details)
         return normal_loss(predicted, batch[task], settings.normals)
 
     *coarse, finest = scales

@@ -31,6 +31,8 @@ class Losses(Settings):
     depth: Literal["shape_and_edges", "berhu", "scale_invariant"] = "shape_and_edges"
     # In shape_and_edges, errors are weighted by the distance to this power.
     far_emphasis: NonNegativeFloat = 0.0
+    # And by this where a render shows something below the floor. In doubt, a network then says that there is a drop.
+    drop_emphasis: PositiveFloat = 1.0
     # Of a loss on the normals that the predicted depth implies.
     depth_normals: NonNegativeFloat = 0.0
     # Of the loss on the depth's finest gradients in rendered frames. If it is set, no other frame has that loss,

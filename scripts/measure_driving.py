@@ -14,6 +14,7 @@ from psd_perception.errors import PsdError
 from psd_perception.evaluation.driving import Trial
 from psd_perception.files import write_atomically
 from psd_perception.pipeline.pipeline import Pipeline
+from psd_perception.runtime.selection import BACKENDS
 from psd_perception.simulation.assets import Assets, default_asset_folder
 from psd_perception.simulation.flat import Flat
 from psd_perception.simulation.palette import Palette
@@ -25,7 +26,7 @@ STAIRS_EVERY = 3
 
 
 def measure(options: argparse.Namespace) -> list[dict[str, Any]]:
-    assets, pipeline = Assets(options.assets, options.split), Pipeline.open(options.model)
+    assets, pipeline = Assets(options.assets, options.split), Pipeline.open(options.model, options.backend)
     settings = {name: getattr(options, name) for name in ("model", "split", "seconds", "rate")}
     claim(options.out / "driving.json", {"format_version": 1} | settings)
     palette, results = Palette(assets, 0), []
@@ -49,9 +50,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets a file for each drive")
     parser.add_argument("--model", default="fast", help="(%(default)s)")
+    parser.add_argument("--backend", choices=["auto", *BACKENDS], default="auto", help="(%(default)s)")
     parser.add_argument("--flats", type=int, nargs="+", default=range(20), metavar="NUMBER", help="(0 to 19)")
     parser.add_argument("--split", choices=["train", "test"], default="test", help="(%(default)s)")
-    parser.add_argument("--seconds", type=float, default=16.0, help="of each drive (%(default)s)")
+    parser.add_argument("--seconds", type=float, default=30.0, help="of each drive (%(default)s)")
     parser.add_argument("--rate", type=float, default=2.5, help="frames a simulated second (%(default)s)")
     parser.add_argument("--depths", nargs="+", choices=["true", "estimated"], default=["true", "estimated"])
     parser.add_argument("--assets", type=Path, default=default_asset_folder(), metavar="DIR")

@@ -58,12 +58,13 @@ def test_a_sensors_smeared_edge_does_not_blur_a_sharp_one():
 
 
 def test_a_missed_drop_costs_more_than_an_imagined_one():
-    recipe = Recipe(network=TINY_NETWORK, losses={"drop_emphasis": 4})
     far_rows = (torch.arange(16) < 2)[:, None].expand(1, 1, 16, 16)
 
-    def loss(seen, true):
+    def loss(seen, true, emphasis):
+        recipe = Recipe(network=TINY_NETWORK, losses={"drop_emphasis": emphasis})
         batch = {"depth": 0.5 * true * far_rows, "below_floor": far_rows & true}
         predicted = torch.cat([0.5 * seen * far_rows, torch.zeros(1, 1, 16, 16)], 1)
         return task_losses([{"depth": predicted}], batch, recipe, torch.ones(3))["depth"]
 
-    assert loss(seen=False, true=True) > 1.5 * loss(seen=True, true=False)
+    assert loss(False, True, emphasis=1) == loss(True, False, emphasis=1)
+    assert loss(False, True, emphasis=4) > loss(True, False, emphasis=4)

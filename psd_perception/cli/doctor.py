@@ -29,6 +29,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="run each backend on a built-in picture and compare it with the reference, using the models given by "
         "--model, or else the standard one; a first engine build takes minutes on a Jetson",
     )
+    parser.add_argument(
+        "--backend",
+        action="append",
+        default=[],
+        help="with --run, run only this backend; `compiled` takes over a minute for each model",
+    )
 
 
 def _show(subject: str, finding: str) -> None:
@@ -135,4 +141,8 @@ def run(options: argparse.Namespace) -> int:
     _show("engine cache", f"{cache_folder()}: {len(sizes)} engines, {sum(sizes) / 1e6:.0f} MB")
     if not (backends and all(models_open)):
         return 1
-    return int(options.run_backends and not _run_backends(options.model or [DEFAULT_MODEL], backends))
+    if not options.run_backends:
+        return 0
+    if absent := [name for name in options.backend if name not in backends]:
+        raise PsdError(f"backend '{absent[0]}' cannot be run here; the ones that can are {', '.join(backends)}")
+    return int(not _run_backends(options.model or [DEFAULT_MODEL], options.backend or backends))

@@ -166,3 +166,12 @@ def test_doctor_runs_every_backend_and_tabulates_each_attempt(install, tiny_mode
     assert (right[1], right[-1], processor[0], processor[-1]) == ("FP32", "agrees", "cpu", "agrees")
     install("cuda", crash)
     assert [row[-1] for row in table(1)[2:]] == ["FAILS: an unforeseen error", "agrees"]
+
+
+def test_doctor_runs_only_the_backend_that_is_named(install, tiny_model, capsys):
+    install("cuda", lambda _: True)  # which would fail in every precision
+    arguments = ["doctor", "--run", "--model", str(tiny_model), "--backend"]
+    assert main([*arguments, "cpu"]) == 0
+    assert [line.split("|")[2].strip() for line in capsys.readouterr().out.splitlines() if "| tiny" in line] == ["cpu"]
+    assert main([*arguments, "cdua"]) != 0
+    assert "backend 'cdua' cannot be run here" in capsys.readouterr().err

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -38,6 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="auto takes bf16 where the hardware has it, and else fp16 on a GPU and fp32 on a processor (%(default)s)",
     )
     parser.add_argument("--workers", type=int, default=0, help="processes that prepare batches (%(default)s)")
+    parser.add_argument(
+        "--examples", type=Path, metavar="DIR", help="keep a scene model's examples there, for other runs to use again"
+    )
     parser.add_argument(
         "--bits",
         type=int,
@@ -111,27 +115,37 @@ def _summary(progress: "Progress", data_sets: list["DataSet"]) -> dict[str, obje
 
 
 def _weights(network: Any) -> dict[str, Any]:
-    return {name: value.numpy() for name, value in network.state_dict().items()}
+    return {name: value.cpu().numpy() for name, value in network.state_dict().items()}
 
 
 def _train_scene(values: dict[str, Any], options: argparse.Namespace, model_path: Path) -> "Progress":
     from psd_perception.datasets.shapes.opening import open_shape_set
     from psd_perception.runtime.scene_checkpoint import save_scene_checkpoint
     from psd_perception.training import loop
+    from psd_perception.training.scene.examples import make_examples
     from psd_perception.training.scene.recipe import scene_recipe
-    from psd_perception.training.scene.trainer import SceneTrainer, make_examples
+    from psd_perception.training.scene.tables import Tables
+    from psd_perception.training.scene.trainer import SceneTrainer, check_examples, training_device
 
     if os.environ.get("WORLD_SIZE", "1") != "1":
         raise PsdError("a scene model trains in one process; run it without torchrun")
     recipe = scene_recipe(values, options.recipe)
     shape_sets = {location: open_shape_set(Path(location), "train", recipe.scene) for location in options.data}
     data_sets = [_open_data(location, options) for location, shapes in shape_sets.items() if not shapes]
-    if not (data_sets and any(shape_sets.values())):
-        raise PsdError("a scene model needs both in --data: frames with depth and labels, and meshes or Pix3D")
-    examples = make_examples(recipe, data_sets, list(filter(None, shape_sets.values())))
-    trainer = SceneTrainer(recipe, *examples)
+    if not (data_sets and (any(shape_sets.values()) or any(each.exact for each in data_sets))):
+        raise PsdError(
+            "a scene model needs in --data: renders, or both frames with depth and labels, and meshes or Pix3D"
+        )
+    options.out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=options.out) as scratch:
+        folder = options.examples or Path(scratch)
+        make_examples(recipe, [*data_sets, *filter(None, shape_sets.values())], folder, options.workers)
+        tables = Tables.read(folder, training_device())
+    check_examples(recipe, tables)
+    trainer = SceneTrainer(recipe, tables)
     progress = loop.run(trainer, options.out)
-    summary = _summary(progress, data_sets)
+    counts = {"views": len(tables.rooms["objects"]), "shapes": len(tables.shapes["kind"])}
+    summary = _summary(progress, data_sets) | counts
     save_scene_checkpoint(model_path, _weights(trainer.model), recipe.model_dump(mode="json"), summary, options.bits)
     return progress
 

@@ -1,13 +1,15 @@
-"""Boxes that people drew round a frame's objects and its room."""
+"""Boxes round a frame's objects and its room."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 from psd_perception.geometry.boxes import Box
 from psd_perception.geometry.tilt import camera_from_level
+from psd_perception.network.scene.spec import SceneSpec
 
 OPTICAL_FROM_SUN = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])  # SUN RGB-D's camera axes are right, forward and up
 
@@ -18,6 +20,15 @@ class Annotations:
 
     objects: list[tuple[str, Box]]  # with the data set's name for each one's class
     room: Box | None = None
+    meshes: list[Path] = field(default_factory=list)  # a render has one for each object, in the unit box
+    derived: bool = False  # whether geometry made the boxes, and so only guessed their fronts
+
+    def of_kinds(self, spec: SceneSpec) -> "Annotations":
+        """Only the objects that a scene knows, by its names for them."""
+        kinds = {name: spec.kind_named(name) for name in {name for name, _ in self.objects}}
+        objects = [(kind, box) for name, box in self.objects if (kind := kinds[name])]
+        meshes = [mesh for (name, _), mesh in zip(self.objects, self.meshes, strict=False) if kinds[name]]
+        return replace(self, objects=objects, meshes=meshes)
 
 
 def up_from_tilt(tilt: np.ndarray) -> np.ndarray:

@@ -29,5 +29,5 @@ def derive(geometry: RoomGeometry) -> tuple[Box, list[tuple[str, Box]]]:
         if geometry.area(detection.mask) > LEAST_SEEN_SHARE * width * height:
             kinds.append(detection.kind)
             boxes.append(whole_box(geometry, detection, seen_box(geometry, detection)))
-    room, settled = geometry.furnish(geometry.room, boxes)
+    room, settled = geometry.furnish(geometry.room, boxes, kinds)
     return room, list(zip(kinds, settled, strict=True))

@@ -2,17 +2,21 @@
 
 import json
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from psd_perception.data.images import read_image, read_map, to_metres
+from psd_perception.datasets.annotations import Annotations
 from psd_perception.datasets.data_set import DataSet, Split
 from psd_perception.datasets.sample import Record
 from psd_perception.errors import PsdError
+from psd_perception.geometry.boxes import Box
 from psd_perception.geometry.camera import Camera
 from psd_perception.geometry.normals import unit
+from psd_perception.geometry.tilt import camera_from_level
 
 FORMAT_VERSION = 1
 MANIFEST = "render.json"
@@ -40,6 +44,9 @@ def _read_json(path: Path) -> Any:
         raise PsdError(f"{path} is damaged: {error}") from error
 
 
+_read_place = lru_cache(maxsize=4)(_read_json)
+
+
 class Renders(DataSet):
     has_labels = True
     exact = True
@@ -55,6 +62,20 @@ class Renders(DataSet):
         self.names = list(self._frames)
         if not self.names:
             raise PsdError(f"{root} has no finished place yet; run `psd render` again")
+
+    def annotations(self, index: int) -> Annotations:
+        """The camera's own room, whole, and every object of which a pixel is seen."""
+        name = self.names[index]
+        place, frame = _read_place(self._root / "places" / f"{name.partition('-')[0]}.json"), self._frames[name]
+        pose = np.array(frame["place_from_camera"])
+        to_level = np.linalg.inv(pose @ camera_from_level(pose[2, :3]))
+        pixels = np.bincount(read_map(self._root / "instances" / f"{name}.png").ravel())
+        seen = [place["objects"][number] for number in np.flatnonzero(pixels[1:])]
+        room, *boxes = (
+            Box.from_array(np.array(each["box"])).moved(to_level) for each in (place["rooms"][frame["room"]], *seen)
+        )
+        objects = [(each["label"], box) for each, box in zip(seen, boxes, strict=True)]
+        return Annotations(objects, room, [self._root / each["mesh"] for each in seen])
 
     def _read(self, index: int) -> Record:
         name = self.names[index]

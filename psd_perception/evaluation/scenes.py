@@ -73,7 +73,9 @@ def evaluate_scenes(pipeline: Pipeline, reconstructor: Reconstructor, data_set: 
         annotated = data_set.annotations(index)
         rooms.append(((annotated and annotated.room) or derive(truth)[0]).facing_nearest(0))
         seen = [(each, seen_box(geometry, each)) for each in from_labels(geometry)]
-        room, grown = geometry.furnish(geometry.room, [whole_box(geometry, *pair) for pair in seen])
+        room, grown = geometry.furnish(
+            geometry.room, [whole_box(geometry, *pair) for pair in seen], [x.kind for x, _ in seen]
+        )
         means.add({"layout_iou": 100 * scene.room.iou(rooms[-1]), "layout_iou_geometry": 100 * room.iou(rooms[-1])})
         if sample.up is not None:
             tilts.append(angles_from_up(sample.up))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from psd_perception.errors import PsdError
-from psd_perception.network.scene.spec import MOST_OBJECTS, REGIONS, ROOM_CUES, VOLUME_SHAPE, SceneSpec
+from psd_perception.network.scene.spec import CELL_CUES, MOST_OBJECTS, REGIONS, ROOM_CUES, VOLUME_SHAPE, SceneSpec
 from psd_perception.runtime.checkpoint import Checkpoint
 from psd_perception.runtime.export import keeping_weights, trace_for_file
 from psd_perception.runtime.graph_spec import GraphSpec
@@ -63,14 +63,21 @@ class SceneCheckpoint(WeightsFile):
             )
 
     def graphs(self) -> tuple[GraphSpec, GraphSpec]:
-        """The layout and object networks together, and the mesh network."""
+        """The networks that place the room and its objects, and the mesh network."""
         appearance = (REGIONS, self.spec.feature_channels)
         placing = {"room_appearance": appearance, "room_cues": (ROOM_CUES,), "room_guess": (9,)}
-        each = {"appearance": appearance, "cues": (self.spec.object_cues,), "guesses": (11,), "present": ()}
-        placing |= {name: (MOST_OBJECTS, *shape) for name, shape in each.items()}
+        outputs = ["tilt", "room", "boxes", "scores"]
+        if self.spec.detector:
+            widths = {"features": appearance[1], "labels": len(self.spec.classes), "cues": CELL_CUES, "points": 3}
+            placing |= {f"cell_{name}": (self.spec.cells, width) for name, width in widths.items()}
+            placing |= {"camera_from_room": (3, 3)}
+            outputs.append("kinds")
+        else:
+            each = {"appearance": appearance, "cues": (self.spec.object_cues,), "guesses": (11,), "present": ()}
+            placing |= {name: (MOST_OBJECTS, *shape) for name, shape in each.items()}
         mesh = {"appearance": appearance, "kind": (len(self.spec.kinds),), "volume": VOLUME_SHAPE}
         return (
-            self._graph("placing", placing, ["tilt", "room", "boxes", "scores"]),
+            self._graph("placing", placing, outputs),
             self._graph("mesh", mesh, ["vertices", "kept_faces"], SPHERE_TABLES),
         )
 

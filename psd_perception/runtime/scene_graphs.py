@@ -5,30 +5,45 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from psd_perception.network.scene.detector import propose
+from psd_perception.network.scene.layout import Layout
 from psd_perception.network.scene.mesh import Template
 from psd_perception.network.scene.networks import SceneNetworks
+from psd_perception.network.scene.objects import Placements
 from psd_perception.network.scene.spec import SPHERE_SUBDIVISIONS
 from psd_perception.network.scene.sphere_tables import template_weights
 from psd_perception.runtime.graph import load_weights
 from psd_perception.runtime.scene_checkpoint import SceneCheckpoint
 
 
+def _outputs(layout: Layout, placed: Placements) -> dict[str, Tensor]:
+    return {
+        "tilt": torch.stack([layout.pitch.value, layout.roll.value], -1),
+        "room": layout.room,
+        "boxes": torch.cat([placed.centre, placed.size, placed.yaw.value[..., None]], -1),
+        "scores": placed.score.sigmoid(),
+    }
+
+
 class PlacingGraph(nn.Module):
     def __init__(self, networks: SceneNetworks) -> None:
         super().__init__()
-        self.layout, self.objects = networks.layout, networks.objects
+        self.layout, self.objects, self.detector = networks.layout, networks.objects, networks.detector
 
     def stored_names(self) -> dict[str, str]:
         return {name: name for name in self.state_dict()}
 
     def forward(self, *inputs: Tensor) -> dict[str, Tensor]:
-        layout, placed = self.layout(*inputs[:3]), self.objects(*inputs[3:])
-        return {
-            "tilt": torch.stack([layout.pitch.value, layout.roll.value], -1),
-            "room": layout.room,
-            "boxes": torch.cat([placed.centre, placed.size, placed.yaw.value[..., None]], -1),
-            "scores": placed.score.sigmoid(),
-        }
+        room, rest = inputs[:3], inputs[3:]
+        if not self.detector:
+            return _outputs(self.layout(*room), self.objects(*rest))
+        x = self.detector.read(*rest[:4])
+        found = propose(x, self.detector.vote(x, rest[3]), rest[4], room[2][:, -1])
+        outputs = _outputs(self.layout(*room, x), self.objects(None, found.cues, found.guesses, found.present))
+        # Empty slots tie, and each backend fills them from other cells. So they are zeroed.
+        filled = found.present[..., None]
+        slots = {"boxes": outputs["boxes"] * filled, "scores": outputs["scores"] * found.present}
+        return outputs | slots | {"kinds": found.kinds * filled}
 
 
 class MeshGraph(nn.Module):

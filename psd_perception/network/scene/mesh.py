@@ -11,7 +11,8 @@ from psd_perception.network.scene.parts import APPEARANCE_WIDTH, Appearance, per
 from psd_perception.network.scene.spec import VOLUME_REACH, VOLUME_SHAPE, SceneSpec
 from psd_perception.network.scene.sphere_tables import sphere_tables
 
-CODE_WIDTH, LOCAL_WIDTH = 96, 8
+CODE_WIDTH = 96
+FINE_FREQUENCIES = (5.0, 11.0, 23.0)  # radians across the unit box
 CUT_BELOW = -1.0  # a logit; a hole looks worse than a web
 
 
@@ -70,22 +71,46 @@ class PointDecoder(nn.Module):
         return self.rest(self.point(torch.cat(about_points, -1)) + self.code(code)[:, None])
 
 
+class Surroundings(nn.Module):
+    """Adds to each cell of the volume what lies farther round it, such as where the seat is above a leg."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.coarse = nn.Sequential(
+            nn.Conv3d(width, 2 * width, 2, 2), nn.ReLU(), nn.Conv3d(2 * width, 2 * width, 3, padding=1), nn.ReLU()
+        )
+        self.back = nn.ConvTranspose3d(2 * width, width, 2, 2)
+
+    def forward(self, local: Tensor) -> Tensor:
+        return local + self.back(self.coarse(local))
+
+
 class MeshNetwork(nn.Module):
     corners: Tensor
 
     def __init__(self, spec: SceneSpec) -> None:
         super().__init__()
-        self.appearance = Appearance(spec.feature_channels)
+        self.frequencies = FINE_FREQUENCIES if spec.fine_meshes else ()
+        point, (local, width) = 3 + 6 * len(self.frequencies), (12, 128) if spec.fine_meshes else (8, 96)
+        self.appearance = Appearance(spec.feature_channels, 0.3 * spec.fine_meshes)
         self.local = nn.Sequential(
-            nn.Conv3d(VOLUME_SHAPE[0], LOCAL_WIDTH, 3, padding=1), nn.ReLU(), nn.Conv3d(LOCAL_WIDTH, LOCAL_WIDTH, 1)
+            nn.Conv3d(VOLUME_SHAPE[0], local, 3, padding=1),
+            nn.ReLU(),
+            Surroundings(local) if spec.fine_meshes else nn.Conv3d(local, local, 1),
         )
-        self.overview = nn.Sequential(nn.AvgPool3d(2), nn.ReLU(), nn.Conv3d(LOCAL_WIDTH, 8, 2, 2), nn.Flatten())
+        self.overview = nn.Sequential(nn.AvgPool3d(2), nn.ReLU(), nn.Conv3d(local, 8, 2, 2), nn.Flatten())
         # Now and then the kind is hidden, so that one with no shape to learn from still gets a mesh from what is seen.
         self.kinds = nn.Sequential(nn.Dropout(0.1), silent_head(len(spec.kinds), CODE_WIDTH))
+        self.kind_gain = 8.0 if spec.fine_meshes else 1.0  # so that a short run learns each kind's usual shape
         self.seen = perceptron(APPEARANCE_WIDTH + 8 * (VOLUME_SHAPE[1] // 4) ** 3, CODE_WIDTH)
-        self.rough, self.fine = PointDecoder(3, 96, 3), PointDecoder(6 + LOCAL_WIDTH, 96, 3)
-        self.classifier, self.refiner = PointDecoder(3 + LOCAL_WIDTH, 48, 1), PointDecoder(6, 16, 4)
+        self.rough, self.fine = PointDecoder(3, width, 3), PointDecoder(3 + point + local, width, 3)
+        self.classifier, self.refiner = PointDecoder(point + local, width // 2, 1), PointDecoder(6, 16, 4)
         self.register_buffer("corners", torch.tensor(UNIT_CORNERS + 0.5, dtype=torch.float32), persistent=False)
+
+    def _spread(self, points: Tensor) -> list[Tensor]:
+        """Enlarged, and as waves, so that the perceptrons can bend sharply from the start."""
+        phases = [frequency * points.detach() for frequency in self.frequencies]
+        return [6 * points, *(x.sin() for x in phases), *(x.cos() for x in phases)]
 
     def _look_up(self, volume: Tensor, points: Tensor) -> Tensor:
         """Trilinear, and written out because TensorRT samples no grid of three dimensions."""
@@ -95,19 +120,19 @@ class MeshNetwork(nn.Module):
         (x, y, z), (along_x, along_y, along_z) = cells.unbind(-1), (1 - (places - cells).abs()).unbind(-1)
         shape = torch.arange(len(volume), device=volume.device)[:, None, None]
         rows = (((shape * side + x) * side + y) * side + z).long()
-        values = take(volume.movedim(1, -1).reshape(1, -1, LOCAL_WIDTH), rows)[0]
+        values = take(volume.movedim(1, -1).reshape(1, -1, volume.shape[1]), rows)[0]
         return (values * (along_x * along_y * along_z)[..., None]).sum(2)
 
     def forward(self, appearance: Tensor, kind: Tensor, volume: Tensor, template: Template, ball: Tensor) -> Shapes:
         """`kind` is one-hot. `ball` holds the template's vertices, turned any way, for each of the batch."""
         local = self.local(volume)
-        code = self.kinds(kind) + self.seen(torch.cat([self.appearance(appearance), self.overview(local)], -1))
-        # The inputs are enlarged, so that the perceptrons can bend sharply from the start.
+        seen = self.seen(torch.cat([self.appearance(appearance), self.overview(local)], -1))
+        code = self.kind_gain * self.kinds(kind) + seen
         rough = ball + self.rough(code, 6 * ball)
-        deformed = rough + 0.3 * self.fine(code, 6 * ball, 6 * rough, self._look_up(local, rough))
+        deformed = rough + 0.3 * self.fine(code, 6 * ball, *self._spread(rough), self._look_up(local, rough))
 
         middles = take(deformed.detach(), template.edges).mean(2)
-        logits = self.classifier(code, 6 * middles, self._look_up(local, middles))[..., 0]
+        logits = self.classifier(code, *self._spread(middles), self._look_up(local, middles))[..., 0]
         kept_faces = take((logits > CUT_BELOW).float(), template.face_edges).amin(-1)
         rim = template.rim(kept_faces)
         kinks = template.kinks(deformed, rim)

@@ -60,22 +60,23 @@ class Relation(nn.Module):
 class ObjectNetwork(nn.Module):
     def __init__(self, spec: SceneSpec) -> None:
         super().__init__()
-        self.appearance = Appearance(spec.feature_channels, WITHHELD_FROM_BOXES)
-        self.own = perceptron(APPEARANCE_WIDTH + spec.object_cues, WIDTH, WIDTH)
+        # The detector's cues already tell how an object looks.
+        self.appearance = None if spec.detector else Appearance(spec.feature_channels, WITHHELD_FROM_BOXES)
+        self.own = perceptron((0 if spec.detector else APPEARANCE_WIDTH) + spec.object_cues, WIDTH, WIDTH)
         self.relation = Relation() if spec.relation else None
         self.body = nn.Sequential(nn.Dropout(0.1), perceptron(WIDTH, WIDTH))
         self.distance = Binned(WIDTH, 0, 6, 6, USUAL_CORRECTION)
         self.yaw = Binned(WIDTH, -math.pi, math.pi, 6, USUAL_CORRECTION)
         self.rest = silent_head(WIDTH, 6)
 
-    def forward(self, appearance: Tensor, cues: Tensor, guesses: Tensor, present: Tensor) -> Placements:
+    def forward(self, appearance: Tensor | None, cues: Tensor, guesses: Tensor, present: Tensor) -> Placements:
         """Each is batch x objects x ...
 
         A guess is the ray through a box's centre (x/z, y/z), its distance, size and yaw, and the detection's rectangle
         (centre and size, as rays). `present` is 0 for a slot that holds no object.
         """
         ray, distance, size, yaw, rectangle = guesses.split([2, 1, 3, 1, 4], -1)
-        x = self.own(torch.cat([self.appearance(appearance), cues], -1))
+        x = self.own(torch.cat([self.appearance(appearance), cues], -1) if self.appearance else cues)
         x = self.body(x + self.relation(x, rectangle, present) if self.relation else x)
         offset, growth, score = self.rest(x).split([2, 3, 1], -1)
         offset, distances = USUAL_CORRECTION * offset, self.distance(x, distance)

@@ -27,6 +27,11 @@ def silent_head(inputs: int, outputs: int) -> nn.Linear:
     return head
 
 
+def turned(points: Tensor, yaw: Tensor) -> Tensor:
+    x, y, z = points.unbind(-1)
+    return torch.stack([yaw.cos() * x - yaw.sin() * y, yaw.sin() * x + yaw.cos() * y, z], -1)
+
+
 class Appearance(nn.Module):
     """From regions x channels of the encoder's features. In training it is withheld from a share of the examples."""
 

@@ -1,4 +1,4 @@
-"""Which pixels are which piece of furniture: from the labels, or within a detector's rectangles."""
+"""Which pixels are which piece of furniture: from the labels, or within a box or a rectangle."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from psd_perception.geometry.boxes import Box, turn
 from psd_perception.geometry.camera import Camera
 from psd_perception.network.scene.spec import MOST_OBJECTS, Kind
 from psd_perception.pipeline.scene.room_geometry import RoomGeometry
@@ -16,6 +17,7 @@ GAP_SHARE = 0.15  # of a kind's longest side: parts that are nearer than that be
 JOINED_SHARE = 1.15  # of its usual length
 FARTHEST_M = 15.0
 SPLIT_ROUNDS = 6
+BOX_MARGIN_M = 0.12
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,17 @@ def from_labels(geometry: RoomGeometry) -> list[Detection]:
         for mask in _pieces(geometry, kind, geometry.labelled((kind,)))
     ]
     return sorted(found, key=lambda each: -each.mask.sum())[:MOST_OBJECTS]
+
+
+def within(geometry: RoomGeometry, kind: str, box: Box) -> Detection:
+    """The pixels in a box that has been found: those of its class, or if they are few, all but the room's own."""
+    outside = np.abs((geometry.points - box.centre) @ turn(box.yaw)) > box.size / 2 + BOX_MARGIN_M
+    inside = geometry.visible & ~(outside[..., 0] | outside[..., 1] | outside[..., 2])
+    own, things = (
+        inside & (geometry.labels == geometry.spec.labels((kind,))[0]),
+        inside & ~geometry.floor & ~geometry.walls,
+    )
+    return Detection(kind, own if own.sum() > things.sum() / 4 else things)
 
 
 def from_rectangles(geometry: RoomGeometry, camera: Camera, rectangles: Sequence[Rectangle]) -> list[Detection]:

@@ -39,12 +39,13 @@ def _facing_front(geometry: RoomGeometry, detection: Detection, seen: Box) -> Bo
 
 
 def whole_box(geometry: RoomGeometry, detection: Detection, seen: Box) -> Box:
-    """Standing on the floor, and no smaller than most of its kind. It grows away from the camera."""
+    """No smaller than most of its kind, and on the floor if they are. It grows away from the camera."""
     seen = _facing_front(geometry, detection, seen)
     (low, high), least = seen.limits, LEAST_SIZE_SHARE * geometry.spec.kinds[detection.kind].size
     missing = np.maximum(least - seen.size, 0)
     beyond = 0.5 + 0.5 * np.clip(1.5 * (low + high) / 2 / max(float(np.linalg.norm(seen.centre[:2])), 0.1), -1, 1)
     low, high = low - (1 - beyond) * missing, high + beyond * missing
-    low[2] = geometry.room.limits[0, 2]
-    high[2] = max(seen.limits[1, 2], low[2] + least[2])
+    if geometry.spec.kinds[detection.kind].stands:
+        low[2] = geometry.room.limits[0, 2]
+        high[2] = max(seen.limits[1, 2], low[2] + least[2])
     return Box.spanning(low, high, seen.yaw)

@@ -10,14 +10,13 @@ from psd_perception.geometry import rigid
 from psd_perception.geometry.boxes import Box, turn
 from psd_perception.geometry.camera import Camera
 from psd_perception.geometry.tilt import angles_from_up, fit_up
-from psd_perception.network.scene.spec import REGIONS, VOLUME_REACH, VOLUME_SHAPE, SceneSpec
+from psd_perception.network.scene.spec import NEAREST_CENTRE_M, REGIONS, VOLUME_REACH, VOLUME_SHAPE, SceneSpec
 from psd_perception.pipeline.scene.detection import Detection
 from psd_perception.pipeline.scene.room_geometry import RoomGeometry
 
 Inputs = dict[str, np.ndarray]
 
 HISTOGRAM_BINS = (4, 4, 3)
-NEAREST_CENTRE_M = 0.2
 SURROUNDINGS = np.ones((7, 7), np.uint8)
 DEPTH_BAND = 0.3  # of an object's size: how far before or behind its seen surface the volume tells distances apart
 

@@ -16,7 +16,8 @@ from psd_perception.network.scene.spec import SPHERE_SUBDIVISIONS
 from psd_perception.pipeline.blas import one_blas_thread
 from psd_perception.pipeline.perception import Perception
 from psd_perception.pipeline.scene import network_inputs
-from psd_perception.pipeline.scene.detection import Detection, Rectangle, from_labels, from_rectangles
+from psd_perception.pipeline.scene.cells import cell_inputs
+from psd_perception.pipeline.scene.detection import Detection, Rectangle, from_labels, from_rectangles, within
 from psd_perception.pipeline.scene.fitting import seen_box, whole_box
 from psd_perception.pipeline.scene.room_geometry import RoomGeometry
 from psd_perception.pipeline.scene.scene import Scene, SceneObject
@@ -25,26 +26,44 @@ from psd_perception.runtime.batching import OutputArrays
 from psd_perception.runtime.scene_checkpoint import SceneCheckpoint
 
 LEAST_SCORE = 0.15
-SAME_OBJECT_IOU = 0.2
+SAME_OBJECT_IOU, SAME_PLACE_IOU = 0.2, 0.5  # for boxes of one kind, and of any
+SAME_PIXELS_IOU = 0.3
 LEAST_KEPT_SHARE = 0.2  # of a mesh's faces; a worse cut is not made
 
 
 @dataclass(frozen=True)
 class _Candidate:
-    detection: Detection
-    appearance: np.ndarray
+    kind: str
     box: Box
     score: float
+    detection: Detection | None = None  # the detector's boxes have none
+
+    def repeats(self, other: "_Candidate") -> bool:
+        if np.linalg.norm(self.box.centre - other.box.centre) > max(self.box.size.max(), other.box.size.max()):
+            return False
+        return self.box.iou(other.box) >= (SAME_OBJECT_IOU if self.kind == other.kind else SAME_PLACE_IOU)
 
 
-def _distinct(candidates: list[_Candidate]) -> list[_Candidate]:
+def _distinct(candidates: list[_Candidate], least_score: float) -> list[_Candidate]:
     """The best first, without those that are doubtful or repeat a better one."""
     kept: list[_Candidate] = []
     for each in sorted(candidates, key=lambda each: -each.score):
-        rivals = (other.box for other in kept if other.detection.kind == each.detection.kind)
-        if each.score >= LEAST_SCORE and all(each.box.iou(rival) < SAME_OBJECT_IOU for rival in rivals):
+        if each.score >= least_score and not any(each.repeats(other) for other in kept):
             kept.append(each)
     return kept
+
+
+def _chosen(geometry: RoomGeometry, detections: list[Detection], found: list[_Candidate]) -> list[_Candidate]:
+    """For each of a user's detections, the box that was found on its pixels, or else geometry's."""
+    free, chosen = [(each.box, within(geometry, each.kind, each.box).mask) for each in found], []
+    for detection in detections:
+        shares = [(mask & detection.mask).sum() / (mask | detection.mask).sum() for _, mask in free]
+        if max(shares, default=0) >= SAME_PIXELS_IOU:
+            box = free.pop(int(np.argmax(shares)))[0]
+        else:
+            box = whole_box(geometry, detection, seen_box(geometry, detection))
+        chosen.append(_Candidate(detection.kind, box, detection.score or 0.0, detection))
+    return chosen
 
 
 def _features_of(found: Perception) -> np.ndarray:
@@ -59,8 +78,10 @@ class Reconstructor:
     def __init__(self, backend: Backend, checkpoint: SceneCheckpoint) -> None:
         """`checkpoint` is from `SceneCheckpoint.open_for` the backend's model."""
         self.spec, self._running = checkpoint.spec, threading.Lock()
-        self._placing, mesh = checkpoint.graphs()
-        self._run_placing, self._run_mesh = backend.load(self._placing), backend.load(mesh)
+        self.least_score = LEAST_SCORE
+        placing, mesh = checkpoint.graphs()
+        self._run_placing, self._run_mesh = backend.load(placing), backend.load(mesh)
+        self._blank = {name: values * (name != "present") for name, values in placing.examples().items()}
         self._faces = sphere(SPHERE_SUBDIVISIONS).faces
 
     @classmethod
@@ -70,46 +91,48 @@ class Reconstructor:
 
     @one_blas_thread()
     def run(self, found: Perception, rectangles: Sequence[Rectangle] | None = None, meshes: bool = True) -> Scene:
-        """`rectangles` replace the objects that the labels show, and what is known of the floor its estimate."""
+        """`rectangles` replace the objects that are found, and what is known of the floor its estimate."""
         check_type(found, Perception, "a Reconstructor takes the Perception that a pipeline returns")
         camera, features = found.frame.camera, _features_of(found)
         if not camera:
             raise PsdError("a scene needs the camera's intrinsics")
         if found.warning or not (geometry := RoomGeometry.of_perception(found, self.spec)):
             raise PsdError(f"the scene is unknown: {found.warning or 'next to no depth is known'}")
-        detections = from_labels(geometry) if rectangles is None else from_rectangles(geometry, camera, rectangles)
-        inputs = []
-        for detection in detections:
-            seen = seen_box(geometry, detection)
-            inputs.append(
-                network_inputs.object_inputs(geometry, features, detection, seen, whole_box(geometry, detection, seen))
-            )
-        placed = self._place(network_inputs.room_inputs(geometry, features), inputs)
-
+        given = None if rectangles is None else from_rectangles(geometry, camera, rectangles)
+        detections = [] if self.spec.detector else from_labels(geometry) if given is None else given
+        placed = self._place(geometry, features, detections)
         up = up_from_angles(*placed["tilt"]) if geometry.given_up is None else geometry.given_up
-        level_from_camera, candidates = camera_from_level(up).T, []
-        for detection, read, values, score in zip(detections, inputs, placed["boxes"], placed["scores"], strict=False):
-            box = replace(Box.from_array(values), centre=rigid.apply(level_from_camera, values[:3].astype(float)))
-            score = score if detection.score is None else detection.score
-            candidates.append(_Candidate(detection, read["appearance"], box, float(score)))
-        kept = _distinct(candidates) if rectangles is None else candidates
-        room, boxes = geometry.furnish(Box.from_array(placed["room"]), [each.box for each in kept])
+        kept = self._candidates(placed, up, detections)
+        if given is None or self.spec.detector:
+            kept = _distinct(kept, self.least_score)
+        if given is not None and self.spec.detector:
+            kept = _chosen(geometry, given, kept)
+        # The detector tells how high a thing is better than its kind does.
+        kinds = None if self.spec.detector else [each.kind for each in kept]
+        room, boxes = geometry.furnish(Box.from_array(placed["room"]), [each.box for each in kept], kinds)
 
         objects = []
         for number, (each, box) in enumerate(zip(kept, boxes, strict=True), 1):
-            kind, mesh = each.detection.kind, None
+            mesh = None
             if meshes:
-                unit = self.shape(kind, each.appearance, network_inputs.object_volume(geometry, each.detection, box))
+                detection = each.detection or within(geometry, each.kind, box)
+                appearance = network_inputs.appearance(features, detection.mask)
+                unit = self.shape(each.kind, appearance, network_inputs.object_volume(geometry, detection, box))
                 mesh = Mesh(unit.vertices * box.size, unit.faces)
-            objects.append(SceneObject(number, kind, self.spec.labels((kind,))[0], each.score, box, mesh))
+            objects.append(SceneObject(number, each.kind, self.spec.labels((each.kind,))[0], each.score, box, mesh))
         return Scene(up, room, tuple(objects))
 
-    @one_blas_thread()
-    def up(self, found: Perception) -> np.ndarray | None:
-        """The room's vertical in the optical frame, without the cost of its objects. None if the frame cannot tell."""
-        if found.warning or not found.frame.camera or not (geometry := RoomGeometry.of_perception(found, self.spec)):
-            return None
-        return up_from_angles(*self._place(network_inputs.room_inputs(geometry, _features_of(found)), [])["tilt"])
+    def _candidates(self, placed: OutputArrays, up: np.ndarray, detections: list[Detection]) -> list[_Candidate]:
+        level_from_camera, candidates = camera_from_level(up).T, []
+        for slot in np.flatnonzero(placed["scores"]) if self.spec.detector else range(len(detections)):
+            values, score = placed["boxes"][slot], float(placed["scores"][slot])
+            box = replace(Box.from_array(values), centre=rigid.apply(level_from_camera, values[:3].astype(float)))
+            if self.spec.detector:
+                candidates.append(_Candidate(list(self.spec.kinds)[placed["kinds"][slot].argmax()], box, score))
+            else:
+                each = detections[slot]
+                candidates.append(_Candidate(each.kind, box, score if each.score is None else each.score, each))
+        return candidates
 
     def shape(self, kind: str, appearance: np.ndarray, volume: np.ndarray, cut: bool = True) -> Mesh:
         """In the unit box."""
@@ -120,12 +143,17 @@ class Reconstructor:
         mesh, kept = Mesh(shaped["vertices"], self._faces), shaped["kept_faces"] > 0
         return mesh.only(kept) if cut and kept.mean() > LEAST_KEPT_SHARE else mesh
 
-    def _place(self, room: network_inputs.Inputs, objects: list[network_inputs.Inputs]) -> OutputArrays:
-        inputs = self._placing.examples()
-        for name, values in room.items():
+    def _place(self, geometry: RoomGeometry, features: np.ndarray, detections: list[Detection]) -> OutputArrays:
+        inputs, whole = (
+            {name: x.copy() for name, x in self._blank.items()},
+            network_inputs.room_inputs(geometry, features),
+        )
+        for name, values in (whole | cell_inputs(geometry, features) if self.spec.detector else whole).items():
             inputs[name][0] = values
-        for slot, each in enumerate(objects):
-            for name, values in each.items():
+        for slot, detection in enumerate(detections):
+            seen = seen_box(geometry, detection)
+            guess = whole_box(geometry, detection, seen)
+            for name, values in network_inputs.object_inputs(geometry, features, detection, seen, guess).items():
                 inputs[name][0, slot] = values
         with self._running:
             return self._checked(self._run_placing(*inputs.values()))

@@ -8,7 +8,7 @@ import numpy as np
 from psd_perception.geometry.boxes import Box, turn
 from psd_perception.geometry.camera import Camera
 from psd_perception.geometry.tilt import camera_from_level, fit_up, heading_votes, line_planes, up_from_angles
-from psd_perception.network.scene.spec import SceneSpec
+from psd_perception.network.scene.spec import Kind, SceneSpec
 from psd_perception.pipeline.estimate import Estimate
 from psd_perception.pipeline.perception import Perception
 
@@ -21,6 +21,7 @@ BEHIND_CAMERA_M = 0.3
 # For when the floor or the ceiling is out of sight.
 USUAL_CAMERA_HEIGHT_M, USUAL_ROOM_HEIGHT_M = 1.35, 2.6
 LOWEST_OBJECT_M = 0.2
+NEAR_FLOOR_M = 0.25
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class RoomGeometry:
         normals = np.nan_to_num(normals / np.linalg.norm(normals, axis=-1, keepdims=True))
         return cls(spec, camera, visible, depth, known, labels, floor, normals, up, camera_height)
 
-    def labelled(self, names: tuple[str, ...]) -> np.ndarray:
+    def labelled(self, names: tuple[str, ...] | dict[str, Kind]) -> np.ndarray:
         return self.known & np.equal.outer(self.spec.labels(names), self.labels).any(0)
 
     def area(self, part: np.ndarray) -> float:
@@ -135,17 +136,22 @@ class RoomGeometry:
         gaps = (self.room.centre - point) @ axes * [[-1], [1]] + self.room.size[:2] / 2
         return bool((self.walled & (gaps < 2 * WALL_TOLERANCE_M) & (heading @ axes * [[-1], [1]] > 0.7)).any())
 
-    def furnish(self, room: Box, boxes: list[Box]) -> tuple[Box, list[Box]]:
-        """Stands the boxes on the room's floor, and moves them off its walls. Its open sides give way to them."""
+    def furnish(self, room: Box, boxes: list[Box], kinds: list[str] | None = None) -> tuple[Box, list[Box]]:
+        """Stands the boxes on the floor, if they are near it or of `kinds` that always stand, and moves them off walls.
+
+        The room's open sides give way to them.
+        """
         room = room.facing_nearest(self.room.yaw)
         (low, high), settled = room.limits, []
         if self.camera_height:
             low[2] = -self.camera_height
-        for box in boxes:
+        for index, box in enumerate(boxes):
             own_low, own_high = Box.around(box.corners, room.yaw).limits
             beyond = np.maximum([low - own_low, own_high - high], 0)[:, :2] * self.walled
             x, y, _ = box.centre + turn(room.yaw)[:, :2] @ (beyond[0] - beyond[1])
-            height = max(own_high[2] - low[2], LOWEST_OBJECT_M)
-            settled.append(Box(np.array([x, y, low[2] + height / 2]), np.array([*box.size[:2], height]), box.yaw))
+            stands = (kinds and self.spec.kinds[kinds[index]].stands) or abs(own_low[2] - low[2]) < NEAR_FLOOR_M
+            bottom = low[2] if stands else own_low[2]
+            height = max(own_high[2] - bottom, LOWEST_OBJECT_M)
+            settled.append(Box(np.array([x, y, bottom + height / 2]), np.array([*box.size[:2], height]), box.yaw))
         whole = [Box.spanning(low, high, room.yaw), *settled]
         return Box.around(np.concatenate([box.corners for box in whole]), room.yaw), settled

@@ -10,14 +10,16 @@ from psd_perception.geometry.boxes import QUARTER_TURN, UNIT_CORNERS
 from psd_perception.network.scene.layout import Layout
 from psd_perception.network.scene.mesh import Shapes, Template, take
 from psd_perception.network.scene.objects import Placements
-from psd_perception.network.scene.parts import Bins
+from psd_perception.network.scene.parts import Bins, turned
 from psd_perception.network.scene.spec import SPHERE_SUBDIVISIONS
 from psd_perception.training.batches import Batch
 
 RESIDUAL, CORNERS, REPROJECTION, OUTSIDE, GLOBAL = 10.0, 50.0, 200.0, 20.0, 100.0
-CHAMFER, EDGE_LENGTH, BOUNDARY, EDGE_CLASSIFIER = 100.0, 10.0, 50.0, 0.01
+CHAMFER, EDGE_LENGTH, BOUNDARY, EDGE_CLASSIFIER = 100.0, 10.0, 50.0, 0.1
 SCORE = 10.0  # ours: the paper has a detector for that
-SAMPLED_POINTS, SAMPLED_EDGES = 640, 384
+ROOM_OVERLAP = 10.0  # ours too
+THINNEST_M = 0.25  # for overlaps, or a door would never have one
+FACES_TO_A_SAMPLE, FACES_TO_AN_EDGE = 3, 3
 
 
 def _mean(values: Tensor) -> Tensor:
@@ -35,14 +37,9 @@ def bin_loss(bins: Bins, truth: Tensor, wraps: bool = False) -> Tensor:
     return _mean(choice + RESIDUAL * (_wrapped(error) if wraps else error).abs() / bins.width)
 
 
-def _turned(points: Tensor, yaw: Tensor) -> Tensor:
-    x, y, z = points.unbind(-1)
-    return torch.stack([yaw.cos() * x - yaw.sin() * y, yaw.sin() * x + yaw.cos() * y, z], -1)
-
-
 def _placed(unit: Tensor, boxes: Tensor) -> Tensor:
     """Points of the unit box, in each of the N x 7 boxes."""
-    return _turned(unit * boxes[:, None, 3:6], boxes[:, 6:]) + boxes[:, None, :3]
+    return turned(unit * boxes[:, None, 3:6], boxes[:, 6:]) + boxes[:, None, :3]
 
 
 def _corners(boxes: Tensor) -> Tensor:
@@ -51,9 +48,23 @@ def _corners(boxes: Tensor) -> Tensor:
 
 def facing_nearest(boxes: Tensor, yaw: Tensor) -> Tensor:
     """As `Box.facing_nearest`. A wrong front is for the yaw's loss to punish, and not for every other one too."""
-    quarters = ((yaw - boxes[:, 6]) / QUARTER_TURN).round().detach()[:, None]
-    sized = torch.where(quarters % 2 == 1, boxes[:, [0, 1, 2, 4, 3, 5]], boxes[:, :6])
-    return torch.cat([sized, boxes[:, 6:] + QUARTER_TURN * quarters], 1)
+    quarters = ((yaw - boxes[..., 6]) / QUARTER_TURN).round().detach()[..., None]
+    size = torch.where(quarters % 2 == 1, boxes[..., 3:5].flip(-1), boxes[..., 3:5])
+    turned_yaw = _wrapped(boxes[..., 6:] + QUARTER_TURN * quarters)
+    return torch.cat([boxes[..., :3], size, boxes[..., 5:6], turned_yaw], -1)
+
+
+def overlap(boxes: Tensor, others: Tensor) -> Tensor:
+    """Their IoU, as if the first had the axes of the second."""
+    boxes, others = torch.broadcast_tensors(boxes, others)
+    own, other = (x[..., 3:6].clamp(min=THINNEST_M) for x in (facing_nearest(boxes, others[..., 6]), others))
+    apart = turned(boxes[..., :3] - others[..., :3], -others[..., 6]).abs()
+
+    def volume(size: Tensor) -> Tensor:
+        return size[..., 0] * size[..., 1] * size[..., 2]  # on a GPU, prod() compiles a kernel
+
+    shared = volume(((own + other) / 2 - apart).relu().minimum(own.minimum(other)))
+    return shared / (volume(own) + volume(other) - shared)
 
 
 def level_from_camera(pitch: Tensor, roll: Tensor) -> Tensor:
@@ -62,25 +73,27 @@ def level_from_camera(pitch: Tensor, roll: Tensor) -> Tensor:
     return torch.stack([ahead, torch.linalg.cross(up, ahead), up], -2)
 
 
-def layout_loss(layout: Layout, truth: Tensor) -> Tensor:
+def layout_loss(layout: Layout, truth: Tensor, sized: Tensor) -> Tensor:
+    """`sized` is 0 for a room of which only the angles count."""
     room = facing_nearest(truth[:, 2:], layout.yaw.value)
     angles = bin_loss(layout.pitch, truth[:, 0]) + bin_loss(layout.roll, truth[:, 1]) + bin_loss(layout.yaw, room[:, 6])
     box_errors = ((layout.centre - room[:, :3]).abs() + (layout.size - room[:, 3:6]).abs()) / room[:, 3:6]
-    return angles + RESIDUAL * box_errors.mean()
+    errors = RESIDUAL * box_errors.mean(1) + ROOM_OVERLAP * (1 - overlap(layout.room, room))
+    return angles + (sized * errors).sum() / sized.sum().clamp(min=1)
 
 
 def object_losses(placed: Placements, objects: Batch) -> dict[str, Tensor]:
-    boxed, present = objects["boxed"] > 0, objects["present"] > 0
+    boxed, judged = objects["boxed"].nonzero(as_tuple=True), objects["judged"]
     centre, guess, box = (objects[name][boxed] for name in ("true_centre", "guesses", "true_box"))
     distance, yaw = (Bins(x.logits[boxed], x.values[boxed], x.centres, x.width) for x in (placed.distance, placed.yaw))
     offset = ((centre[:, :2] / centre[:, 2:].clamp(min=0.2) - guess[:, :2]) / guess[:, -2:]).clamp(-2, 2)
     size = facing_nearest(box, yaw.value)[:, 3:6]
-    scores = F.binary_cross_entropy_with_logits(placed.score[present], objects["true_score"][present], reduction="none")
+    scores = F.binary_cross_entropy_with_logits(placed.score, objects["true_score"], reduction="none")
     return {
         "position": bin_loss(distance, centre.norm(dim=1)) + _mean((placed.offset[boxed] - offset).abs()),
         "yaw": bin_loss(yaw, box[:, 6], wraps=True),
-        "size": RESIDUAL * _mean((placed.size[boxed] / size).log().abs()),
-        "score": SCORE * _mean(scores),
+        "size": RESIDUAL * _mean((placed.size[boxed] / size.clamp(min=0.02)).log().abs()),
+        "score": SCORE * (scores * judged).sum() / judged.sum().clamp(min=1),
     }
 
 
@@ -103,8 +116,11 @@ def cooperative_loss(layout: Layout, placed: Placements, rooms: Batch, objects: 
     seen = rectangle(corners, layout.pitch.value, layout.roll.value)
     truly_seen = rectangle(true_corners, *rooms["true_layout"].T[:2])
     room = layout.room[frames]
-    in_room = _turned(corners - room[:, None, :3], -room[:, 6:])
-    outside = (in_room.abs() - room[:, None, 3:6] / 2).relu()
+    in_room = turned(corners - room[:, None, :3], -room[:, 6:])
+    # What is seen through a door belongs to another room.
+    true_room, true_centres = rooms["true_layout"][frames, 2:], objects["true_box"][frames, slots, :3]
+    belongs = (turned(true_centres - true_room[:, :3], -true_room[:, 6]).abs() < true_room[:, 3:6] / 2).all(1)
+    outside = (in_room.abs() - room[:, None, 3:6] / 2).relu() * belongs[:, None, None]
     terms = ((CORNERS, corners - true_corners), (REPROJECTION, seen - truly_seen), (OUTSIDE, outside))
     return torch.stack([w * _mean(F.smooth_l1_loss(x, torch.zeros_like(x), reduction="none")) for w, x in terms]).sum()
 
@@ -122,7 +138,9 @@ def _squared_distances(points: Tensor, targets: Tensor) -> Tensor:
 def _surface_points(vertices: Tensor, template: Template, kept_faces: Tensor | float = 1.0) -> Tensor:
     triangles = take(vertices, template.faces)
     areas = torch.linalg.cross(*triangles.detach().diff(dim=2).unbind(2)).norm(dim=-1) * kept_faces + 1e-9
-    chosen = triangles.take_along_dim(torch.multinomial(areas, SAMPLED_POINTS, True)[..., None, None], 1)
+    chosen = triangles.take_along_dim(
+        torch.multinomial(areas, len(template.faces) // FACES_TO_A_SAMPLE, True)[..., None, None], 1
+    )
     return (F.normalize(torch.empty_like(chosen[..., :1]).exponential_(), 1, 2) * chosen).sum(2)
 
 
@@ -140,17 +158,19 @@ def is_on_surface(points: Tensor, surface: Tensor, spacing: Tensor) -> Tensor:
 
 def mesh_losses(shapes: Shapes, template: Template, batch: Batch) -> dict[str, Tensor]:
     surface = batch["surface"]
-    some = surface[:, torch.randperm(surface.shape[1])[:SAMPLED_POINTS]]
+    some = surface[:, torch.randperm(surface.shape[1], device=surface.device)[: len(template.faces) // 2]]
     stages = (_surface_points(shapes.deformed, template), _surface_points(shapes.vertices, template, shapes.kept_faces))
-    chamfer = sum(_squared_distances(x, some).mean() + _squared_distances(some, x).mean() for x in stages) / 2
-    edges = torch.randperm(len(template.edges))[:SAMPLED_EDGES]
+    (excess, lack), cut = ((_squared_distances(x, some).mean(), _squared_distances(some, x).mean()) for x in stages)
+    # Before the cut it matters more to reach each part, such as a leg, than to leave no web between them.
+    chamfer = (0.5 * excess + 1.5 * lack + sum(cut)) / 2
+    edges = torch.randperm(len(template.edges), device=surface.device)[: len(template.faces) // FACES_TO_AN_EDGE]
     wanted = is_on_surface(shapes.edge_middles[:, edges], surface, batch["spacing"]).float()
-    # Training takes a coarser sphere, whose squared lengths are larger by this much.
+    # Training may take a coarser sphere, whose squared lengths are larger by this much.
     coarseness = 20 * 4**SPHERE_SUBDIVISIONS / len(template.faces)
     lengths = take(shapes.deformed, template.edges).diff(dim=2).square().sum(-1).mean()
     kinks = template.kinks(shapes.vertices, shapes.rim).square().sum() / shapes.rim.amax(-1).sum().clamp(min=1)
     return {
-        "chamfer": CHAMFER * torch.as_tensor(chamfer),
+        "chamfer": CHAMFER * chamfer,
         "edge_length": EDGE_LENGTH * lengths / coarseness,
         "boundary": BOUNDARY * kinks / coarseness,
         "edge_classifier": EDGE_CLASSIFIER * F.binary_cross_entropy_with_logits(shapes.edge_logits[:, edges], wanted),

@@ -11,13 +11,18 @@ from psd_perception.runtime.graph import load_network
 from psd_perception.settings import Settings
 from psd_perception.training.recipe import Pace
 
+CELL_SIDE = 16
+
 
 class SceneSchedule(Pace):
     steps: PositiveInt = 4000
-    views: PositiveInt = 2  # of each frame: itself, and then through other lenses and from other places
+    example_minutes: PositiveFloat | None = None  # a budget for making the examples. Frames past it are left out.
+    views: PositiveInt = 2  # of each real frame: itself, and then through other lenses and from other places
     frames: PositiveInt = 16  # in a batch
     shapes: PositiveInt = 8
-    # The layout and object networks have few frames to learn from, and soon know them by heart.
+    rendered_share: float | None = Field(None, gt=0, lt=1)  # of a batch's frames, if there are real ones too
+    # Of the frames whose boxes are derived, the share in which those count. Their labels and tilt always do.
+    derived_share: float = Field(1.0, ge=0, le=1)
     learning_rate: PositiveFloat = 5e-5
     mesh_learning_rate: PositiveFloat = 2e-3
     weight_decay: NonNegativeFloat = 0.1
@@ -40,6 +45,10 @@ def scene_recipe(values: dict[str, Any], origin: str) -> SceneRecipe:
     if len(model.spec.tasks) < 3:
         raise PsdError(f"a scene needs depth, labels and normals, and {model.path} has {', '.join(model.spec.tasks)}")
     if isinstance(values["scene"], dict):
-        decided = {"classes": model.spec.classes, "feature_channels": load_network(model).encoder.channels[0]}
+        decided: dict[str, Any] = {
+            "classes": model.spec.classes,
+            "feature_channels": load_network(model).encoder.channels[0],
+        }
+        decided["cells"] = max(height * width for height, width in model.spec.input_shapes) // CELL_SIDE**2
         values = values | {"scene": values["scene"] | decided}
     return SceneRecipe.parse(values, origin)

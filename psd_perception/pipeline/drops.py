@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import minimum_filter1d
 
 from psd_perception.geometry import rigid
-from psd_perception.pipeline.navigation import BEARING_STEP, BEARINGS, bearings_and_ranges
+from psd_perception.pipeline.navigation import BEARINGS, bearings_and_ranges
 from psd_perception.pipeline.perception import Perception
 
 KEPT_SECONDS, SPACING_SECONDS = 10.0, 0.19
@@ -29,11 +29,9 @@ class DropMemory:
         if odometry is None or not floor or found.warning or "depth" not in found.tasks:
             return found
         if self._now - self._looked >= SPACING_SECONDS:
-            self._looked, (bearings, ranges) = self._now, found.surroundings.drop_edges()
-            if len(ranges):
-                angles = bearings * BEARING_STEP
-                level = np.column_stack([ranges * np.cos(angles), ranges * np.sin(angles), 0 * ranges])
-                self._sightings.append((self._now, rigid.apply(odometry @ floor.camera_from_level, level)))
+            self._looked = self._now
+            if len(edge := found.surroundings.drop_edges()):
+                self._sightings.append((self._now, rigid.apply(odometry, edge)))
         if len(self._sightings) < LEAST_SIGHTINGS:
             return found
         nearest, camera_from_odom = np.full((len(self._sightings), BEARINGS), np.inf), np.linalg.inv(odometry)
@@ -41,4 +39,5 @@ class DropMemory:
             bearings, ranges = bearings_and_ranges(rigid.apply(camera_from_odom, edge), floor)
             row[bearings] = ranges
         nearest = minimum_filter1d(nearest, WIDTH_BEARINGS, mode="wrap")
-        return replace(found, known_drops=np.sort(nearest, 0)[LEAST_SIGHTINGS - 1])
+        is_known = np.isfinite(nearest).sum(0) >= LEAST_SIGHTINGS
+        return replace(found, known_drops=np.where(is_known, nearest.min(0), np.inf))

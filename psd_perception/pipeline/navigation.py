@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from psd_perception.geometry import rigid
 from psd_perception.geometry.floor import Floor
 from psd_perception.pipeline.estimate import Estimate
 from psd_perception.pipeline.settings import PipelineSettings
@@ -58,7 +59,8 @@ class Surroundings:
         self, estimate: Estimate, sure: np.ndarray, trusted: np.ndarray, floor: Floor, settings: PipelineSettings
     ) -> None:
         """`sure` is where the model does not doubt its depth, and `trusted` the part of that off the edges."""
-        self._estimate, self._sure, self._settings = estimate, sure, settings
+        self._estimate, self._sure, self._floor, self._settings = estimate, sure, floor, settings
+        self._blur = HORIZON_CELLS / estimate.camera.fx / floor.camera_height
         heights, upness = floor.heights(estimate.points), estimate.upness(floor.up)
         self._bearings, self._ranges = bearings_and_ranges(estimate.points, floor)
         seen = self._bearings[estimate.visible]
@@ -74,22 +76,38 @@ class Surroundings:
         # A thin thing is all edge. Its points are too rough for the cloud, but the scan must not miss it.
         self._obstacle, self._blocking, self._doubtful = in_the_way & trusted, in_the_way & sure, in_the_way & ~sure
         # Where each ray meets the true floor. Nothing that it shows can be farther.
-        self._height = floor.camera_height
         with np.errstate(divide="ignore"):
             self._floor_ranges = self._ranges * floor.camera_height / np.maximum(floor.camera_height - heights, 0)
 
-    def obstacles(self) -> np.ndarray:
-        """N x 3 points in the optical frame, one for each occupied voxel."""
-        points = self._estimate.points[self._obstacle & (self._ranges < self._settings.obstacle_max_range)]
+    def obstacles(self, known_drops: np.ndarray | None = None) -> np.ndarray:
+        """N x 3 points in the optical frame, one for each occupied voxel. A known drop has a kerb along its edge."""
+        range_max, edges = self._settings.obstacle_max_range, self._edges_in_view(known_drops)
+        kerb = self._floor_points(np.flatnonzero(edges < range_max), edges[edges < range_max])
+        kerb += self._settings.obstacle_min_height * self._floor.up
+        points = np.vstack([self._estimate.points[self._obstacle & (self._ranges < range_max)], kerb], dtype=np.float32)
         cells = np.floor(points / self._settings.voxel_size).astype(np.int64)
         return points[np.unique(cells @ [1 << 42, 1 << 21, 1], return_index=True)[1]]
 
-    def drop_edges(self) -> tuple[np.ndarray, np.ndarray]:
-        """The bearings on which the floor is seen to run up to a drop, and the ranges at which it ends."""
+    def drop_edges(self) -> np.ndarray:
+        """N x 3 points in the optical frame, one on each bearing on which the floor is seen to run up to a drop."""
         brinks = self._nearest(self._drop, self._floor_ranges)
         before = self._nearest(self._ground, self._floor_ranges), self._nearest(self._blocking, self._ranges)
         is_edge = (before[0] < brinks) & (brinks < np.minimum(before[1], self._settings.obstacle_max_range))
-        return np.flatnonzero(is_edge) + self._first, brinks[is_edge]
+        return self._floor_points(np.flatnonzero(is_edge), brinks[is_edge])
+
+    def _floor_points(self, beams: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+        angles, heights = (beams + self._first) * BEARING_STEP, np.full(len(beams), -self._floor.camera_height)
+        level = np.column_stack([ranges * np.cos(angles), ranges * np.sin(angles), heights])
+        return rigid.apply(self._floor.camera_from_level, level)
+
+    def _edges_in_view(self, known_drops: np.ndarray | None) -> np.ndarray:
+        if known_drops is None:
+            return np.full(self._count, np.inf)
+        return self._nearer_by_blur(known_drops[self._first + np.arange(self._count)])
+
+    def _nearer_by_blur(self, floor_ranges: np.ndarray | float) -> np.ndarray:
+        """From a low camera, the last metre of the floor lies within one pixel."""
+        return np.asarray(floor_ranges / (1 + np.minimum(floor_ranges, FARTHEST_M) * self._blur))
 
     def _nearest(self, pixels: np.ndarray, ranges: np.ndarray) -> np.ndarray:
         return kth_nearest(self._bearings[pixels] - self._first, ranges[pixels], self._count)
@@ -99,14 +117,12 @@ class Surroundings:
         first, nearest, range_max = self._first, self._nearest, self._settings.obstacle_max_range
         # A range also says that the way up to it is free, so it errs on the near side.
         cautious = self._ranges * np.exp(-self._settings.scan_margin * self._estimate.depth_error)
-        returns = nearest(self._blocking, cautious)
+        # Unknown would not take back floor that an earlier scan called free, so a known edge is a return.
+        returns = np.minimum(nearest(self._blocking, cautious), self._edges_in_view(known_drops))
         doubts = np.minimum(nearest(self._doubtful, cautious), nearest(self._drop, self._floor_ranges))
-        if known_drops is not None:
-            doubts = np.minimum(doubts, known_drops[first + np.arange(self._count)])
         floor_reach = -nearest(self._ground & self._sure, -self._floor_ranges)
-        # Seeing no obstacle is not enough: the floor must be seen to run on to the end of the range. From a low camera
-        # its last metre lies within one pixel.
-        far_enough = 1 / (1 / range_max + HORIZON_CELLS / self._estimate.camera.fx / self._height)
+        # Seeing no obstacle is not enough: the floor must be seen to run on to the end of the range.
+        far_enough = self._nearer_by_blur(range_max)
         ranges = np.where(returns < range_max, returns, np.where(floor_reach >= far_enough, np.inf, np.nan))
         ranges[doubts < 0.85 * np.minimum(returns, range_max)] = np.nan
         ranges[returns < range_min] = -np.inf

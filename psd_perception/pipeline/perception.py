@@ -123,7 +123,7 @@ class Perception:
     @cached_property
     def obstacles(self) -> np.ndarray:
         """N x 3 points in the optical frame."""
-        return self.surroundings.obstacles()
+        return self.surroundings.obstacles(self.known_drops)
 
     @cached_property
     def scan(self) -> Scan:

@@ -119,10 +119,14 @@ def test_with_odometry_a_drop_outlasts_frames_that_miss_it(robot):
         def all_floor(outputs):
             outputs["labels"].clip(0, 2, outputs["labels"])
 
-        return at(robot.look(pose, fault=all_floor, after=after, odometry=pose).scan, 0)
+        return robot.look(pose, fault=all_floor, after=after, odometry=pose)
 
     robot.pipeline.settings = PipelineSettings(camera_height=0.4, camera_pitch=0.2, stabilise=False)
-    assert np.isnan(look(0, True))
-    assert look(0.05, False) == np.inf  # one sighting may be a mistake
-    assert np.isnan([look(0.1, True), look(0.5, False, after=3)]).all()
-    assert look(0.5, False, after=20) == np.inf
+    assert np.isnan(at(look(0, True).scan, 0))
+    assert at(look(0.05, False).scan, 0) == np.inf  # one sighting may be a mistake
+    for edge, found in ((1.9, look(0.1, True)), (1.5, look(0.5, False, after=3))):
+        assert edge - 0.15 < at(found.scan, 0) < edge
+        assert found.floor.heights(found.obstacles) == pytest.approx(0.1, abs=1e-4)
+        assert edge - 0.15 < np.median(found.obstacles @ found.floor.camera_from_level[:3, 0]) < edge
+    forgotten = look(0.5, False, after=20)
+    assert (at(forgotten.scan, 0), len(forgotten.obstacles)) == (np.inf, 0)

@@ -5,10 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
+from psd_perception.datasets.derived_boxes import true_survey
+from psd_perception.datasets.reprojection import render
+from psd_perception.datasets.sample import Sample
 from psd_perception.datasets.shapes.shape_set import read_unit_mesh
 from psd_perception.geometry import rigid
 from psd_perception.geometry.boxes import Box, turn
+from psd_perception.network.scene.spec import SceneSpec
+from psd_perception.pipeline.perception import Perception
 from psd_perception.pipeline.scene.room_geometry import RoomGeometry
+
+Objects = list[tuple[str, Box]]
 
 NOBODY = -1
 # How far outside its box a pixel of an object may lie.
@@ -17,7 +24,12 @@ EXACT_MARGIN_M, MEASURED_MARGIN_M = 0.06, 0.15
 SEEN, WELL_SEEN = (0.0025, 0.08), (0.007, 0.2)
 
 
-def owners(truth: RoomGeometry, objects: list[tuple[str, Box]], exact: bool) -> np.ndarray:
+def as_seen(sample: Sample, found: Perception, spec: SceneSpec) -> RoomGeometry | None:
+    """The truth, with the pixels of the model's geometry."""
+    return true_survey(render(sample, found.estimate.camera, np.eye(3), truth_stride=1), spec, found.spec)
+
+
+def owners(truth: RoomGeometry, objects: Objects, exact: bool) -> np.ndarray:
     """For each pixel, the index of the object of its class whose box it lies deepest in."""
     found = np.full(truth.labels.shape, NOBODY)
     for kind in {kind for kind, _ in objects}:
@@ -32,6 +44,14 @@ def owners(truth: RoomGeometry, objects: list[tuple[str, Box]], exact: bool) -> 
 
 def is_seen(truth: RoomGeometry, mask: np.ndarray, box: Box, least: tuple[float, float] = SEEN) -> bool:
     return bool(mask.mean() >= least[0] and truth.area(mask) >= least[1] * box.size[2] * box.size[:2].max())
+
+
+def split_by_sight(truth: RoomGeometry, objects: Objects) -> tuple[Objects, Objects]:
+    """A render's objects that are seen, and those of which it shows too little to expect them to be found."""
+    owner, parts = owners(truth, objects, exact=True), (Objects(), Objects())
+    for index, (kind, box) in enumerate(objects):
+        parts[not is_seen(truth, owner == index, box)].append((kind, box))
+    return parts
 
 
 def as_predicted(geometry: RoomGeometry, truth: RoomGeometry, mask: np.ndarray, box: Box) -> Box:

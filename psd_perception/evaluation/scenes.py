@@ -1,17 +1,20 @@
 """Scores scenes on a data set's frames, beside simple baselines."""
 
+import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from psd_perception.data.frame import Frame
+from psd_perception.datasets import scene_truth
 from psd_perception.datasets.data_set import DataSet
 from psd_perception.datasets.derived_boxes import derive, true_survey
 from psd_perception.errors import PsdError
 from psd_perception.evaluation.metrics import Figures, Means
 from psd_perception.evaluation.result import EvaluationResult
+from psd_perception.evaluation.scene_meshes import MeshScores
 from psd_perception.geometry.boxes import Box
 from psd_perception.geometry.tilt import angles_from_up
 from psd_perception.pipeline.pipeline import Pipeline
@@ -21,6 +24,12 @@ from psd_perception.pipeline.scene.reconstructor import Reconstructor
 from psd_perception.pipeline.scene.room_geometry import RoomGeometry
 
 MATCHING_IOU = 0.15
+LOW_CAMERA_M = 0.4
+FRONTED_KINDS = ("chair", "sofa", "bed")
+FRONT_TOLERANCE = math.radians(30)
+
+Found = tuple[float, str, Box]  # with its score and kind
+Truth = Sequence[tuple[str, Box]]
 
 
 class Precision:
@@ -30,17 +39,21 @@ class Precision:
         self._guesses: dict[str, list[tuple[float, bool]]] = defaultdict(list)
         self._counts: dict[str, int] = defaultdict(int)
 
-    def add(self, found: Iterable[tuple[float, str, Box]], truth: list[tuple[str, Box]]) -> None:
-        """One frame's boxes, each with its score and kind."""
-        taken = set()
+    def add(self, found: Iterable[Found], truth: Truth, optional: Truth = ()) -> list[tuple[str, Box, Box]]:
+        """One frame's boxes. Finding an optional object is neither right nor wrong. Returns the pairs that match."""
+        pairs, taken, known = [], set(), [*truth, *optional]
         for kind, _ in truth:
             self._counts[kind] += 1
         for score, kind, box in sorted(found, key=lambda each: -each[0]):
-            overlaps = ((box.iou(true), index) for index, (true_kind, true) in enumerate(truth) if true_kind == kind)
+            overlaps = ((box.iou(true), index) for index, (true_kind, true) in enumerate(known) if true_kind == kind)
             iou, best = max(overlaps, default=(0.0, -1))
+            if iou >= MATCHING_IOU and best >= len(truth):
+                continue
             self._guesses[kind].append((score, hit := iou >= MATCHING_IOU and best not in taken))
             if hit:
                 taken.add(best)
+                pairs.append((kind, box, truth[best][1]))
+        return pairs
 
     def by_kind(self) -> Figures:
         figures = {}
@@ -51,13 +64,46 @@ class Precision:
         return figures
 
 
+class BoxScores:
+    """Of several methods, each by the suffix of its figures."""
+
+    def __init__(self) -> None:
+        self.precisions, self._fronts = defaultdict[str, Precision](Precision), Means()
+
+    def add(self, methods: dict[str, list[Found]], truth: Truth, optional: Truth, low: bool, fronted: bool) -> None:
+        for suffix, found in methods.items():
+            pairs = self.precisions[f"box_map{suffix}"].add(found, truth, optional)
+            if suffix == "_fitted":  # it has no fronts
+                continue
+            if low:
+                self.precisions[f"box_map_low{suffix}"].add(found, truth, optional)
+            errors = [box.yaw - true.yaw for kind, box, true in pairs if fronted and kind in FRONTED_KINDS]
+            self._fronts.add_each(f"fronts{suffix}", 100 * (np.cos(errors) >= math.cos(FRONT_TOLERANCE)))
+
+    def figures(self) -> Figures:
+        means = {name: np.mean(list(each.by_kind().values()) or np.nan) for name, each in self.precisions.items()}
+        return {name: float(value) for name, value in means.items()} | self._fronts.figures()
+
+
 def _tilt_errors(suffix: str, tilt: Iterable[float], truth: Iterable[float]) -> Figures:
     pitch, roll = np.degrees(np.abs(np.subtract([*tilt], [*truth])))
     return {f"pitch_error{suffix}": pitch, f"roll_error{suffix}": roll}
 
 
+def _by_geometry(geometry: RoomGeometry) -> tuple[Box, dict[str, list[Found]]]:
+    """The room and the objects with no scene network. An object's score is its number of pixels."""
+    detections = from_labels(geometry)
+    seen = [seen_box(geometry, each) for each in detections]
+    whole = [whole_box(geometry, *pair) for pair in zip(detections, seen, strict=True)]
+    room, grown = geometry.furnish(geometry.room, whole, [each.kind for each in detections])
+    return room, {
+        suffix: [(each.mask.sum(), each.kind, box) for each, box in zip(detections, boxes, strict=True)]
+        for suffix, boxes in (("_fitted", seen), ("_geometry", grown))
+    }
+
+
 def evaluate_scenes(pipeline: Pipeline, reconstructor: Reconstructor, data_set: DataSet) -> EvaluationResult:
-    spec, means, precisions = reconstructor.spec, Means(), defaultdict[str, Precision](Precision)
+    spec, means, boxes, meshes = reconstructor.spec, Means(), BoxScores(), MeshScores(reconstructor)
     tilts, rooms, seconds = [], [], []
     for index, name in enumerate(data_set.names):
         sample = data_set.for_scoring(index)
@@ -70,30 +116,26 @@ def evaluate_scenes(pipeline: Pipeline, reconstructor: Reconstructor, data_set: 
         scene = reconstructor.run(found)
         seconds.append(time.perf_counter() - started)
 
-        annotated = data_set.annotations(index)
+        annotated, (room, methods) = data_set.annotations(index), _by_geometry(geometry)
         rooms.append(((annotated and annotated.room) or derive(truth)[0]).facing_nearest(0))
-        seen = [(each, seen_box(geometry, each)) for each in from_labels(geometry)]
-        room, grown = geometry.furnish(
-            geometry.room, [whole_box(geometry, *pair) for pair in seen], [x.kind for x, _ in seen]
-        )
         means.add({"layout_iou": 100 * scene.room.iou(rooms[-1]), "layout_iou_geometry": 100 * room.iou(rooms[-1])})
         if sample.up is not None:
             tilts.append(angles_from_up(sample.up))
             means.add(_tilt_errors("", scene.tilt, tilts[-1]))
             means.add(_tilt_errors("_geometry", angles_from_up(geometry.up), tilts[-1]))
         if annotated:
-            boxes = [(kind, box) for own, box in annotated.objects if (kind := spec.kind_named(own))]
-            precisions["box_map"].add([(each.score, each.name, each.box) for each in scene.objects], boxes)
-            for figure, fitted in (("box_map_fitted", [box for _, box in seen]), ("box_map_geometry", grown)):
-                ranked = [(each.mask.sum(), each.kind, box) for (each, _), box in zip(seen, fitted, strict=True)]
-                precisions[figure].add(ranked, boxes)
+            known = annotated.of_kinds(spec)
+            objects, slivers = scene_truth.split_by_sight(truth, known.objects) if sample.exact else (known.objects, [])
+            methods[""] = [(each.score, each.name, each.box) for each in scene.objects]
+            boxes.add(methods, objects, slivers, (sample.camera_height or math.inf) < LOW_CAMERA_M, sample.exact)
+            meshes.add(found, geometry, sample, known)
     if not rooms:
         raise PsdError("no frame has true depth to score a scene against")
     mean_room = Box.from_array(np.mean([room.as_array() for room in rooms], 0))
     means.add_each("layout_iou_mean_room", np.array([100 * mean_room.iou(room) for room in rooms]))
     for tilt in tilts:
         means.add(_tilt_errors("_median", np.median(tilts, 0), tilt))
-    figures = {name: float(np.mean(list(each.by_kind().values()) or np.nan)) for name, each in precisions.items()}
-    figures |= {"frames": len(rooms), "scene_ms": 1000 * float(np.median(seconds)), **means.figures()}
-    figures["frames_skipped"] = len(data_set) - len(rooms)
-    return EvaluationResult(figures, class_precision=precisions["box_map"].by_kind())
+    figures = boxes.figures() | means.figures() | meshes.figures()
+    figures |= {"frames": len(rooms), "frames_skipped": len(data_set) - len(rooms)}
+    figures["scene_ms"] = 1000 * float(np.median(seconds))
+    return EvaluationResult(figures, class_precision=boxes.precisions["box_map"].by_kind())

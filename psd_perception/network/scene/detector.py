@@ -19,6 +19,7 @@ LONGEST_WAVE_M, SHORTEST_WAVE_M = 16.0, 1.0
 AGREEMENT = 0.3  # votes that are nearer than this share of the box's footprint are for one object
 LEAST_AGREEMENT_M = 0.15
 LEAST_STRENGTH = 0.01
+OUT_OF_VIEW = -20.0  # a logit
 WITHHELD_LABELS = 0.4  # of the frames in training, where the model's labels are better than they will ever be again
 
 
@@ -126,7 +127,9 @@ class Detector(nn.Module):
     def vote(self, x: Tensor, points: Tensor) -> Cells:
         values = self.head(x)
         logits, quality, offset, *rest = values.split([values.shape[-1] - 12, 1, 3, 2, 2, 2, 2], -1)
-        return Cells(logits, quality[..., 0], Votes(points + offset, *rest))
+        # A cell that is out of view has no place, and no truth ever tells it what to vote for.
+        quality = quality[..., 0] + OUT_OF_VIEW * (points.abs().sum(-1) == 0)
+        return Cells(logits, quality, Votes(points + offset, *rest))
 
 
 def propose(x: Tensor, cells: Cells, camera_from_room: Tensor, room_yaw: Tensor) -> Proposals:

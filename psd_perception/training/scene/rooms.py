@@ -11,7 +11,7 @@ from psd_perception.datasets import scene_truth
 from psd_perception.datasets.annotations import Annotations
 from psd_perception.datasets.data_set import DataSet
 from psd_perception.datasets.derived_boxes import derive, true_survey
-from psd_perception.datasets.reprojection import mirror, render
+from psd_perception.datasets.reprojection import mirror
 from psd_perception.datasets.sample import Sample
 from psd_perception.datasets.scene_truth import NOBODY
 from psd_perception.geometry import rigid
@@ -144,7 +144,7 @@ def _view_example(
     """`known` is in the level frame of `whole`, the stored frame that the view was made from."""
     found = pipeline.infer(Frame(sample.image, sample.camera))
     geometry = RoomGeometry.of_perception(found, whole.spec)
-    truth = true_survey(render(sample, found.estimate.camera, np.eye(3), truth_stride=1), whole.spec, pipeline.spec)
+    truth = scene_truth.as_seen(sample, found, whole.spec)
     if not (geometry and truth) or found.features is None:
         return None
     to_view = np.linalg.inv(sample.original_from_camera @ truth.camera_from_level) @ whole.camera_from_level

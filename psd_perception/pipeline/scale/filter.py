@@ -1,8 +1,8 @@
 """The one factor by which each frame's depth is corrected: a Kalman filter on its logarithm.
 
 Every error in it is a first-order Gauss-Markov process: the network's standing error in these surroundings, its error
-in this view and in this frame, and the error of each kind of measurement. Their clock is the change of the view, and not the time,
-because a robot that stands still makes the same mistakes again. It neither learns nor forgets.
+in this view and in this frame, and the error of each kind of measurement. Their clock is the change of the view, and
+not the time, because a robot that stands still makes the same mistakes again. It neither learns nor forgets.
 
 Measurements can be of the wrong thing, and so can the memory. So each frame takes the likeliest of a few hypotheses:
 which measurements are right, and whether the landmarks and the memory are.

@@ -28,7 +28,8 @@ WINDOW = (5, 5)
 SHAPE_ERROR = 0.2  # when the scale is this unsure, half of the shape's correction is made
 DISTANCE_ERROR, POSITION_ERROR_M = 0.035, 0.01  # of the odometry: as a share, and from late stamps
 # How much of a disagreement is the scale's error: on the turn, and between the flow and the landmarks.
-TURN_DOUBT, FLOW_DOUBT = 0.4, 0.4
+TURN_DOUBT, FLOW_DOUBT = 1.2, 0.4
+SHAPE_TURN_DOUBT = 0.4  # less, because a wrong shape is itself a cause of disagreement on the turn
 AMPLE = 0.1  # the mean weight of the pixels that doubles the scale's variance
 
 _pixels = lru_cache(maxsize=4)(Camera.pixels)
@@ -74,10 +75,13 @@ class Parallax:
             kernel = np.exp(apart * np.float32(-0.5 / reach**2))
             field = (kernel @ weighted + damping * field) / (kernel @ weights + damping)
         log_scale, best = float(np.median(field)), max(pairs, key=lambda pair: pair.baseline)
-        doubts = TURN_DOUBT * best.turn_error / best.baseline, FLOW_DOUBT * (log_scale - best.log_scale)
-        error = math.hypot(DISTANCE_ERROR, POSITION_ERROR_M / best.distance, *doubts)
-        error *= math.sqrt(1 + AMPLE / (weights.mean() + 1e-9))
-        local = (field - log_scale) / (1 + (error / SHAPE_ERROR) ** 2)
+        doubt = math.hypot(DISTANCE_ERROR, POSITION_ERROR_M / best.distance, FLOW_DOUBT * (log_scale - best.log_scale))
+        scarcity = math.sqrt(1 + AMPLE / (weights.mean() + 1e-9))
+        error, shape_error = (
+            scarcity * math.hypot(doubt, share * best.turn_error / best.baseline)
+            for share in (TURN_DOUBT, SHAPE_TURN_DOUBT)
+        )
+        local = (field - log_scale) / (1 + (shape_error / SHAPE_ERROR) ** 2)
         return Measurement("odometry", log_scale, error), cv2.resize(local.reshape(size[::-1]), (width, height))
 
     def _errors(self, estimate: Estimate, pair: Pair) -> tuple[np.ndarray, np.ndarray]:

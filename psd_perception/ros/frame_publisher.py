@@ -84,9 +84,6 @@ class FramePublisher:
 
     def _warn_if_unknown(self, perception: Perception, wanted: list[Topic]) -> None:
         for topic in wanted:
-            if topic.needs_floor and perception.settings.camera_height and not perception.floor:
-                cause = "the camera's tilt is not known until it has seen the floor; or give camera_pitch"
-                self._health.warn("obstacles and scan are withheld", cause)
             if topic.unknown and topic.can_be_filled(perception):
                 unknown = topic.unknown(perception)
                 share = np.count_nonzero(unknown) / unknown.size

@@ -122,14 +122,12 @@ def test_a_conflict_is_a_warning(probe, start_node, room, monkeypatch):
     probe.wait_for(lambda: probe.diagnostic("the lidar says half", send)[0].level == DiagnosticStatus.WARN)
 
 
-def test_the_scan_waits_for_the_pipelines_floor_and_its_frame_follows_it(probe, start_node, room, monkeypatch):
+def test_the_scans_frame_follows_the_pipelines_floor(probe, start_node, room, monkeypatch):
     floors, send, stamps = {}, probe.camera(), itertools.count(time.time_ns(), SECOND // 10)
     monkeypatch.setattr(Perception, "floor", property(lambda found: floors.get(found.frame.stamp_ns)))
     probe.listen("/scan", LaserScan)
     probe.listen("/tf", TFMessage)
     start_node(room.backend, hfov_deg=63, camera_height=1)
-    probe.diagnostic("the camera's tilt is not known", lambda: send(room.image, next(stamps)))
-    assert not probe.received["/scan"]
 
     def nod():
         floors[stamp := next(stamps)] = Floor.from_mounting(1, 0.2 + 0.01 * (len(floors) % 10))

@@ -21,7 +21,7 @@
     stabilise: true
     max_depth_error: 0.4
 
-    # Where the floor is, true ranges and odometry: see docs/slam-and-navigation.md.
+    # Where the floor is, true ranges and odometry: see docs/scale.md.
     base_frame: ""
     base_height: 0.0
     camera_height: 0.0

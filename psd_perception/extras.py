@@ -1,5 +1,7 @@
 """The optional groups of requirements, for messages that say what to install."""
 
+import sys
+
 # The modules that each file in requirements/ brings, as far as this package imports them.
 EXTRAS = {
     "torch": ("torch", "timm", "onnxscript"),
@@ -12,10 +14,16 @@ EXTRAS = {
     "calibrate": ("pycolmap",),
     "render": ("mitsuba", "drjit", "pyoidn"),
 }
+# Where a library lags behind Python: the newest version for which it was known to have a build.
+NEWEST_PYTHON = {"orbslam": (3, 13), "map": (3, 14), "slam": (3, 14), "calibrate": (3, 14), "train": (3, 14)}
 
 
 def how_to_install(extra: str) -> str:
-    return f"install the extra `{extra}` (pip install '.[{extra}]', or for scripts/run set PSD_EXTRAS={extra})"
+    cure = f"install the extra `{extra}` (pip install '.[{extra}]', or for scripts/run set PSD_EXTRAS={extra})"
+    major, minor = NEWEST_PYTHON.get(extra, sys.version_info[:2])
+    if sys.version_info[:2] > (major, minor):
+        return f"{cure}; if pip finds no build of it for this Python, use Python {major}.{minor}"
+    return cure
 
 
 def explain_missing(error: ImportError) -> str:

@@ -1,5 +1,4 @@
 import contextlib
-import logging
 import os
 import socket
 import subprocess
@@ -38,11 +37,6 @@ os.environ["HF_HUB_OFFLINE"] = "1"  # no test may need a download
 if workers := os.environ.get("PYTEST_XDIST_WORKER_COUNT"):
     # Torch's threads spin while they wait for each other, so more of them than cores is very slow.
     os.environ["OMP_NUM_THREADS"] = str(max(1, len(os.sched_getaffinity(0)) // int(workers)))
-# launch_testing's plugin stops every later logger from propagating, which would blind caplog.
-logging.setLoggerClass(logging.Logger)
-for name in list(logging.root.manager.loggerDict):
-    if name.startswith("psd_perception"):
-        logging.getLogger(name).propagate = True
 
 
 def pytest_configure(config):

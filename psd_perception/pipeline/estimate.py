@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from psd_perception.geometry.camera import Camera
+from psd_perception.geometry.cloud import times
 from psd_perception.geometry.normals import normal_transform, unit
 from psd_perception.network.spec import UNKNOWN_LABEL, NetworkSpec
 from psd_perception.pipeline.input_mapping import InputMapping
@@ -68,7 +69,7 @@ class Estimate:
             normals = cv2.resize(normals, (camera.width, camera.height), interpolation=cv2.INTER_CUBIC)
             # A surface that is seen cannot face away, so such a guess is tipped back past edge-on.
             rays = _directions(camera)
-            normals -= np.maximum(np.einsum("ijk,ijk->ij", normals, rays) + GRAZING_COSINE, 0)[..., None] * rays
+            normals -= times(rays, np.maximum(np.einsum("ijk,ijk->ij", normals, rays) + GRAZING_COSINE, 0))
         else:
             normals = np.dstack([unknown] * 3)
         error = outputs.get("depth_error", unknown) * np.float32(spec.error_factor)
@@ -79,7 +80,7 @@ class Estimate:
 
     @cached_property
     def points(self) -> np.ndarray:
-        return unit_depth_points(self.camera) * self.depth[..., None]
+        return times(unit_depth_points(self.camera), self.depth)
 
     @cached_property
     def labelled_floor(self) -> np.ndarray:

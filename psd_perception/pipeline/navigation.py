@@ -2,12 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from psd_perception.geometry import rigid
+from psd_perception.geometry.camera import Camera
+from psd_perception.geometry.cloud import picked
 from psd_perception.geometry.floor import Floor
-from psd_perception.pipeline.estimate import Estimate
+from psd_perception.pipeline.estimate import Estimate, unit_depth_points
 from psd_perception.pipeline.settings import PipelineSettings
 
 BEARING_STEP = math.radians(1)
@@ -40,6 +43,12 @@ def bearings_and_ranges(points: np.ndarray, floor: Floor) -> tuple[np.ndarray, n
     return np.rint(np.arctan2(left, ahead) / BEARING_STEP).astype(int), np.sqrt(ahead * ahead + left * left)
 
 
+@lru_cache(maxsize=4)
+def _of_rays(camera: Camera, up: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's bearing, and its range at a depth of 1. They last for as long as the camera's tilt does."""
+    return bearings_and_ranges(unit_depth_points(camera), Floor(up, 1))
+
+
 def kth_nearest(bins: np.ndarray, ranges: np.ndarray, count: int, rank: int = LEAST_POINTS) -> np.ndarray:
     """For each of `count` bins the rank-th smallest range, or Inf. A stray point is no obstacle."""
     # One key of bin and range sorts several times as fast as two.
@@ -62,7 +71,8 @@ class Surroundings:
         self._estimate, self._sure, self._floor, self._settings = estimate, sure, floor, settings
         self._blur = HORIZON_CELLS / estimate.camera.fx / floor.camera_height
         heights, upness = floor.heights(estimate.points), estimate.upness(floor.up)
-        self._bearings, self._ranges = bearings_and_ranges(estimate.points, floor)
+        self._bearings, unit_ranges = _of_rays(estimate.camera, tuple(floor.up))
+        self._ranges = unit_ranges * estimate.depth
         seen = self._bearings[estimate.visible]
         self._first, self._count = seen.min(), np.ptp(seen) + 1
         low = heights < settings.obstacle_min_height
@@ -84,7 +94,8 @@ class Surroundings:
         range_max, edges = self._settings.obstacle_max_range, self._edges_in_view(known_drops)
         kerb = self._floor_points(np.flatnonzero(edges < range_max), edges[edges < range_max])
         kerb += self._settings.obstacle_min_height * self._floor.up
-        points = np.vstack([self._estimate.points[self._obstacle & (self._ranges < range_max)], kerb], dtype=np.float32)
+        near = picked(self._estimate.points, self._obstacle & (self._ranges < range_max))
+        points = np.vstack([near, kerb], dtype=np.float32)
         cells = np.floor(points / self._settings.voxel_size).astype(np.int64)
         return points[np.unique(cells @ [1 << 42, 1 << 21, 1], return_index=True)[1]]
 

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from psd_perception.geometry.cloud import picked, times
 from psd_perception.geometry.floor import Floor
 from psd_perception.network.spec import NetworkSpec
 from psd_perception.pipeline.estimate import Estimate, unit_depth_points
@@ -156,13 +157,13 @@ class LevelSurfaces:
         """
         plan = cv2.transform(self._estimate.points, self._floor.camera_from_level[:3, :2].T / math.exp(level.log_drop))
         distance = np.hypot(plan[..., 0], plan[..., 1]) + np.float32(1e-6)
-        places = plan * (np.log1p(distance) / distance / PLAN_CELL)[..., None] + PLAN_SIDE // 2
+        places = times(plan, np.log1p(distance) / distance / PLAN_CELL) + PLAN_SIDE // 2
         errors, descents = level.log_drop - self._log_drops[pixels], self._descents[pixels]
         # The far floor can read much too near. What reads too far may be a lower floor, which must stay lower.
         reach = np.where(errors > 0, AGREEMENT + PITCH_ERROR / descents, LOWER_FLOOR)
         weights = np.exp(-np.square(np.square(errors / reach)))
         corrections = errors / (1 + np.square(PITCH_ERROR / FAR_ERROR / descents)) + usual
-        cells = np.rint(places[pixels]).clip(0, PLAN_SIDE - 1).astype(int) @ [1, PLAN_SIDE]
+        cells = np.rint(picked(places, pixels)).clip(0, PLAN_SIDE - 1).astype(int) @ [1, PLAN_SIDE]
         sums = np.dstack([np.bincount(cells, each, PLAN_SIDE**2) for each in (weights * corrections, weights)])
         sums, field = sums.reshape(PLAN_SIDE, -1, 2).astype(np.float32), np.float32(0)
         # Where no floor is seen, the correction of a wider neighbourhood holds.

@@ -8,6 +8,7 @@ import numpy as np
 
 from psd_perception.geometry import resection
 from psd_perception.geometry.camera import Camera
+from psd_perception.geometry.cloud import times
 from psd_perception.pipeline.estimate import unit_depth_points
 
 # In grey levels of an image whose contrast is normalised to a deviation of CONTRAST.
@@ -61,7 +62,7 @@ class Tracker:
         matched = (mismatch < LARGEST_MISMATCH) & visible & was_visible
         if np.count_nonzero(matched) < LEAST_MATCHED_SHARE * np.count_nonzero(visible):
             return None
-        earlier = _fetch(unit_depth_points(camera) * previous_depth[..., None], origins, smooth=True)
+        earlier = _fetch(times(unit_depth_points(camera), previous_depth), origins, smooth=True)
         moved = _move_with_camera(earlier, matched & np.isfinite(earlier[..., 2]), camera)
         return Motion(origins, matched, np.where(matched, moved, np.float32(np.nan)))
 

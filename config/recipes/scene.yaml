@@ -29,6 +29,8 @@ schedule:
   shapes: 32
   rendered_share: 0.7
   derived_share: 0.5
+  coarse_until: 0.6
+  cell_share: 0.5
   learning_rate: 0.0012
   mesh_learning_rate: 0.002
   weight_decay: 0.05

@@ -20,6 +20,7 @@ from psd_perception.geometry.tilt import camera_from_level
 
 FORMAT_VERSION = 1
 MANIFEST = "render.json"
+# The format fixes these ids. Recipes are not installed with the library, so they cannot be read from nyu40.yaml.
 NYU40 = (
     "wall", "floor", "cabinet", "bed", "chair", "sofa", "table", "door", "window", "bookshelf",
     "picture", "counter", "blinds", "desk", "shelves", "curtain", "dresser", "pillow", "mirror", "floor mat",

@@ -3,7 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+import yaml
 
+from psd_perception.cli.main import main
 from psd_perception.data.frame import Frame
 from psd_perception.geometry.camera import Camera
 from psd_perception.network.scene.networks import SceneNetworks
@@ -14,7 +16,7 @@ from psd_perception.pipeline.pipeline import Pipeline
 from psd_perception.pipeline.scene.reconstructor import Reconstructor
 from psd_perception.runtime.scene_checkpoint import save_scene_checkpoint
 from psd_perception.training.scene.recipe import scene_recipe
-from support import TINY_SCENE, Scene
+from support import TINY_NETWORK, TINY_SCENE, Scene, write_furnished
 
 SIZED = NetworkSpec(tasks=["depth"], input_shapes=[[288, 384]])
 
@@ -22,6 +24,18 @@ SIZED = NetworkSpec(tasks=["depth"], input_shapes=[[288, 384]])
 @pytest.fixture(scope="session")
 def recipe(tiny_model):
     return scene_recipe({"model": str(tiny_model), "scene": TINY_SCENE}, "recipe")
+
+
+@pytest.fixture(scope="session")
+def learned_model(tmp_path_factory):
+    """A small model that has learned the frames of `write_furnished`."""
+    root = tmp_path_factory.mktemp("learned")
+    schedule = {"steps": 150, "batch_size": 2, "pretrained": False, "frozen_layers": 0, "learning_rate": 0.005}
+    views = {"low_camera_share": 0, "close_up_share": 0, "photometric": False}
+    recipe, data = root / "net.yaml", write_furnished(root / "frames")
+    recipe.write_text(yaml.safe_dump({"network": TINY_NETWORK, "schedule": schedule, "augmentation": views}))
+    assert main(["train", str(recipe), "--data", str(data), "--out", str(root / "net"), "--precision", "fp32"]) == 0
+    return root / "net/model.safetensors"
 
 
 @pytest.fixture(scope="session")

@@ -1,19 +1,22 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import trimesh
 
 from psd_perception.datasets.nyuv2 import Nyuv2Folder
+from psd_perception.datasets.renders import NYU40
 from psd_perception.datasets.shapes.opening import open_shape_set
 from psd_perception.errors import PsdError
-from psd_perception.evaluation.scenes import Precision
+from psd_perception.evaluation.scenes import BoxScores, Precision
 from psd_perception.evaluation.shapes import chamfer, mean_shape
 from psd_perception.geometry.boxes import Box
 from psd_perception.geometry.camera import Camera
 from psd_perception.geometry.mesh import Mesh, sphere
+from psd_perception.training.recipe import recipe_values
 from psd_perception.training.scene.rooms import room_examples
-from support import bench, write_furnished, write_image, write_meshes
+from support import ROOT, bench, write_furnished, write_image, write_meshes
 
 
 def test_every_fifth_mesh_is_kept_out_of_training(recipe, tmp_path, caplog):
@@ -59,7 +62,8 @@ def test_annotated_boxes_are_levelled(tmp_path):
 def test_true_boxes_follow_a_mirrored_or_moved_view(recipe, pipeline, tmp_path, monkeypatch):
     kept = []
     monkeypatch.setattr(
-        "psd_perception.training.scene.rooms._objects", lambda _, __, truth, boxes: kept.append((truth, boxes[0][1]))
+        "psd_perception.training.scene.rooms._grouped_objects",
+        lambda view: kept.append((view.truth, view.objects[0][1])),
     )
     frames = Nyuv2Folder(write_furnished(tmp_path), "train")
     list(room_examples(pipeline, frames, 0, recipe.scene, 12, np.random.default_rng(0)))
@@ -74,6 +78,26 @@ def test_average_precision():
     found = [(0.9, "bed", here), (0.8, "bed", here), (0.7, "bed", there), (0.6, "sofa", there), (0.5, "bed", nowhere)]
     precision.add(found, [("bed", here), ("bed", there), ("chair", here)])
     assert precision.by_kind() == pytest.approx({"bed": 100 * (1 + 2 / 3) / 2, "chair": 0})
+
+
+def test_an_object_that_is_hardly_seen_is_neither_missed_nor_a_false_find():
+    here, there = (Box(np.array([x, 0, 0]), np.ones(3), 0) for x in (0, 5))
+    for found in ([(0.9, "bed", there), (0.8, "bed", here)], [(0.8, "bed", here)]):
+        precision = Precision()
+        assert len(precision.add(found, [("bed", here)], optional=[("bed", there)])) == 1
+        assert precision.by_kind() == {"bed": 100}
+
+
+def test_fronts_count_for_found_seats_and_beds_and_low_frames_on_their_own():
+    box, scores = Box(np.zeros(3), np.ones(3), 3.0), BoxScores()
+    for kind, yaw, low in (("chair", -3.0, True), ("sofa", 2.3, False), ("table", 0.0, False)):
+        scores.add({"": [(1.0, kind, replace(box, yaw=yaw))]}, [(kind, box)], [], low, fronted=True)
+    scores.add({"": []}, [("bed", box)], [], low=True, fronted=True)
+    assert scores.figures() == {"box_map": 75, "box_map_low": 50, "fronts": 50}
+
+
+def test_renders_number_their_labels_as_the_recipes_do():
+    assert tuple(recipe_values(str(ROOT / "config/recipes/nyu40.yaml"))["network"]["classes"]) == NYU40
 
 
 def test_the_mean_shape_lies_between_the_shapes():

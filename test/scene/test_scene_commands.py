@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import onnx
@@ -9,25 +10,18 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from psd_perception.cli.main import main
 from psd_perception.runtime.scene_checkpoint import SceneCheckpoint
 from psd_perception.training import loop
+from psd_perception.training.scene.tables import Tables
 from psd_perception.training.scene.trainer import SceneTrainer
-from support import TINY_NETWORK, TINY_SCENE, texture, write_furnished, write_image, write_meshes
+from support import TINY_SCENE, texture, write_furnished, write_image, write_meshes
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    """With a small model that has learned the frames there, and a scene model for it."""
+def folder(learned_model, tmp_path_factory):
+    """With frames, meshes, and a scene model that has learned them."""
     root = tmp_path_factory.mktemp("scene_training")
     data = [str(write_furnished(root / "frames")), str(write_meshes(root / "meshes", 5))]
-    schedule = {"steps": 150, "batch_size": 2, "pretrained": False, "frozen_layers": 0, "learning_rate": 0.005}
-    views = {"low_camera_share": 0, "close_up_share": 0, "photometric": False}
-    (root / "net.yaml").write_text(
-        yaml.safe_dump({"network": TINY_NETWORK, "schedule": schedule, "augmentation": views})
-    )
-    assert (
-        main(["train", str(root / "net.yaml"), "--data", data[0], "--out", str(root / "net"), "--precision", "fp32"])
-        == 0
-    )
     schedule = {"steps": 120, "views": 3, "frames": 8, "shapes": 2, "joint_from": 0.5, "learning_rate": 0.002}
+    shutil.copytree(learned_model.parent, root / "net")
     recipe = {"model": str(root / "net/model.safetensors"), "scene": TINY_SCENE, "schedule": schedule}
     (root / "scene.yaml").write_text(yaml.safe_dump(recipe))
     assert main(["train", str(root / "scene.yaml"), "--data", *data, "--out", str(root / "scene")]) == 0
@@ -130,7 +124,7 @@ def test_a_run_can_go_on_from_a_scene_model(recipe, untrained):
     stored = SceneCheckpoint.open(untrained).weights()
 
     def is_the_stored_one(chosen):
-        weights = SceneTrainer(chosen, [], []).model.state_dict()
+        weights = SceneTrainer(chosen, Tables({}, {}, {})).model.state_dict()
         return all(np.array_equal(weights[name], stored[name]) for name in stored)
 
     assert is_the_stored_one(fresh.model_copy(update={"start": str(untrained)}))

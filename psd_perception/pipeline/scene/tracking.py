@@ -8,6 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from psd_perception.geometry import rigid
 from psd_perception.pipeline.scene.scene import Scene, SceneObject
+from psd_perception.pipeline.sequence import LONGEST_GAP_SECONDS
 
 # In a fixed frame furniture stays where it was. From a camera that may have moved, a place is soon out of date.
 MEMORY_SECONDS, FIXED_MEMORY_SECONDS = 3.0, 300.0
@@ -35,7 +36,12 @@ class ObjectTracker:
 
     def identify(self, scene: Scene, stamp_ns: int, fixed_from_level: np.ndarray | None = None) -> Scene:
         memory_ns = 1e9 * (MEMORY_SECONDS if fixed_from_level is None else FIXED_MEMORY_SECONDS)
-        self._tracks = {id_: each for id_, each in self._tracks.items() if abs(stamp_ns - each.seen_ns) < memory_ns}
+        # A stamp that is a little early is a driver's slip. A long way back, a bag has started again.
+        self._tracks = {
+            id_: each
+            for id_, each in self._tracks.items()
+            if -1e9 * LONGEST_GAP_SECONDS < stamp_ns - each.seen_ns < memory_ns
+        }
         to_frame, known = np.eye(4) if fixed_from_level is None else fixed_from_level, list(self._tracks)
         now = [_Track(each.label, rigid.apply(to_frame, each.box.centre), stamp_ns) for each in scene.objects]
         costs = np.empty((len(now), len(known)))

@@ -23,6 +23,9 @@ class SceneSchedule(Pace):
     rendered_share: float | None = Field(None, gt=0, lt=1)  # of a batch's frames, if there are real ones too
     # Of the frames whose boxes are derived, the share in which those count. Their labels and tilt always do.
     derived_share: float = Field(1.0, ge=0, le=1)
+    # For this share of the run steps are cheaper: they take a coarse sphere, and only `cell_share` of a frame's cells.
+    coarse_until: float = Field(1.0, ge=0, le=1)
+    cell_share: float = Field(1.0, gt=0, le=1)
     learning_rate: PositiveFloat = 5e-5
     mesh_learning_rate: PositiveFloat = 2e-3
     weight_decay: NonNegativeFloat = 0.1

@@ -51,8 +51,15 @@ def write_shard(path: Path, rooms: list[RoomExample], shapes: list[Example]) -> 
     write_atomically(path, safetensors.numpy.save(columns), durable=False)
 
 
-def rows(table: Batch, indices: Tensor, without: tuple[str, ...] = ()) -> Batch:
-    return {name: _unpacked(name, values[indices]) for name, values in table.items() if name not in without}
+def rows(table: Batch, indices: Tensor, without: tuple[str, ...] = (), cells: Tensor | None = None) -> Batch:
+    """`cells` are those to take of each room, if not all."""
+
+    def chosen(name: str) -> Tensor:
+        if cells is not None and name.startswith("cell_"):
+            return table[name][indices[:, None], cells]
+        return table[name][indices]
+
+    return {name: _unpacked(name, chosen(name)) for name in table if name not in without}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Trains the scene networks, on examples that the frozen model has made."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -51,8 +52,8 @@ class SceneTrainer(Trainer):
         self.recipe = recipe
         self.pace = self._schedule = recipe.schedule
         self._tables, self._spec, self._device = tables, recipe.scene, training_device()
-        subdivisions = SPHERE_SUBDIVISIONS if recipe.scene.fine_meshes else COARSE_SUBDIVISIONS
-        self._template = Template(subdivisions).to(self._device)
+        self._templates = [Template(each).to(self._device) for each in (SPHERE_SUBDIVISIONS, COARSE_SUBDIVISIONS)]
+        self._coarse = False
         self._bf16 = self._device.type == "cuda" and choose_precision("auto") == "bf16"
         torch.manual_seed(recipe.schedule.seed)
         self.model = SceneNetworks(recipe.scene)
@@ -89,6 +90,10 @@ class SceneTrainer(Trainer):
     def _has_whole_rooms(self) -> bool:
         return bool(self._tables.rooms["whole_room"].any())
 
+    @property
+    def _template(self) -> Template:
+        return self._templates[self._coarse]
+
     def _on_device(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values).to(self._device, non_blocking=True)
 
@@ -99,7 +104,9 @@ class SceneTrainer(Trainer):
         slots = np.arange(max(counts.max(), 1))
         exists = slots < counts
         indices = self._on_device((first + slots) * exists)
-        rooms = rows(self._tables.rooms, self._on_device(chosen))
+        share = self._schedule.cell_share if self._coarse else 1
+        cells = rng.permutation(self._spec.cells)[: math.ceil(share * self._spec.cells)]
+        rooms = rows(self._tables.rooms, self._on_device(chosen), cells=self._on_device(cells))
         unread = ("volume", "true_points", *(["appearance"] if self._spec.detector else []))
         objects = rows(self._tables.objects, indices, unread) | {"row": indices, "exists": self._on_device(exists)}
         trusted = torch.rand_like(rooms["derived"]) < self._schedule.derived_share
@@ -157,6 +164,7 @@ class SceneTrainer(Trainer):
         for group, network in zip(self.optimiser.param_groups, self.model.children(), strict=True):
             rate = schedule.mesh_learning_rate if network is self.model.mesh else schedule.learning_rate
             group["lr"] = rate * min(0.02 + done / WARM_UP_SHARE, 1, 1.6 * (1 - done))
+        self._coarse = done < schedule.coarse_until
         found = self._room_losses(done >= schedule.joint_from, rng)
         drawn = rng.choice(len(self._shape_odds), schedule.shapes, p=self._shape_odds)
         shapes = rows(self._tables.shapes, self._on_device(drawn))

@@ -26,8 +26,8 @@ from psd_perception.runtime.batching import Runner
 from psd_perception.runtime.checkpoint import Checkpoint
 from psd_perception.runtime.graph_spec import GraphSpec
 from psd_perception.training.scene.recipe import SceneRecipe
-from psd_perception.training.scene.rooms import room_examples
-from psd_perception.training.scene.shapes import shape_examples
+from psd_perception.training.scene.rooms import RoomExample, room_examples
+from psd_perception.training.scene.shapes import Example, shape_examples
 from psd_perception.training.scene.tables import SUFFIX, write_shard
 
 MANIFEST = "examples.json"
@@ -59,7 +59,7 @@ class Maker:
         if time.time() > self.deadline:
             return
         source, spec, schedule = self.sources[source_number], self.recipe.scene, self.recipe.schedule
-        rng, rooms, shapes = np.random.default_rng([schedule.seed, number]), [], []
+        rng, rooms, shapes = np.random.default_rng([schedule.seed, number]), list[RoomExample](), list[Example]()
         for index in indices:
             if isinstance(source, DataSet):
                 rooms += room_examples(self._pipeline, source, index, spec, schedule.views, rng)

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from psd_perception.network.scene.detector import propose
+from psd_perception.network.scene.detector import moments, propose
 from psd_perception.network.scene.layout import Layout
 from psd_perception.network.scene.mesh import Template
 from psd_perception.network.scene.networks import SceneNetworks
@@ -37,7 +37,7 @@ class PlacingGraph(nn.Module):
         room, rest = inputs[:3], inputs[3:]
         if not self.detector:
             return _outputs(self.layout(*room), self.objects(*rest))
-        x = self.detector.read(*rest[:4])
+        x = self.detector.read(*rest[:4], moments(rest[1], rest[3]))
         found = propose(x, self.detector.vote(x, rest[3]), rest[4], room[2][:, -1])
         outputs = _outputs(self.layout(*room, x), self.objects(None, found.cues, found.guesses, found.present))
         # Empty slots tie, and each backend fills them from other cells. So they are zeroed.

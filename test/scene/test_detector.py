@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from psd_perception.network.scene.detector import WIDTH, Cells, Detector, Votes, propose
+from psd_perception.network.scene.detector import WIDTH, Cells, Detector, Votes, moments, propose
 from psd_perception.training.scene.losses import overlap
 from psd_perception.training.scene.voting import matched
 
@@ -29,6 +29,14 @@ def test_votes_that_disagree_on_the_front_still_agree_on_the_space():
     boxes = torch.tensor([[2.0, 0, 0, 0.6, 1.8, 0.8, 0.2]] * 2 + [[2.0, 0, 0, 1.8, 0.6, 0.8, 0.2 + np.pi / 2]])
     mean = Votes(*(each.mean(0) for each in Votes.of_boxes(boxes))).boxes
     torch.testing.assert_close(mean, boxes[0])
+
+
+def test_moments_are_of_the_cells_own_class():
+    points = torch.tensor([[[3.0, 0, 0], [3, 0.2, 0], [3, -0.2, 0]]])
+    _, x, y, z, xx, yy = moments(torch.eye(2)[None, [0, 0, 1]], points)[0, :, :6].T
+    assert y[0] > 0.3 > 0 > y[1]  # each towards the other
+    assert yy[0] > 0.3
+    assert torch.cat([x, z, xx, y[2:], yy[2:]]).abs().max() < 0.01
 
 
 def test_chairs_that_touch_stay_two_and_the_background_gives_none():

@@ -20,7 +20,11 @@ AGREEMENT = 0.3  # votes that are nearer than this share of the box's footprint 
 LEAST_AGREEMENT_M = 0.15
 LEAST_STRENGTH = 0.01
 OUT_OF_VIEW = -20.0  # a logit
-WITHHELD_LABELS = 0.4  # of the frames in training, where the model's labels are better than they will ever be again
+# Shares of the frames in training. There the model's labels are better than they will ever be again, and its features
+# tell which object this is, so that boxes could be learned by heart.
+WITHHELD_LABELS, WITHHELD_FEATURES = 0.25, 0.3
+NEIGHBOURHOODS_M = (0.25, 0.5, 1.1)
+MOMENTS = 10 * len(NEIGHBOURHOODS_M)
 
 
 def _angle(vector: Tensor) -> Tensor:
@@ -30,6 +34,33 @@ def _angle(vector: Tensor) -> Tensor:
 
 def direction(angle: Tensor) -> Tensor:
     return torch.stack([angle.cos(), angle.sin()], -1)
+
+
+def _squared_distances(points: Tensor) -> Tensor:
+    lengths = points.square().sum(-1, keepdim=True)
+    return (lengths + lengths.mT - 2 * points @ points.mT).clamp(min=0.0)
+
+
+def moments(labels: Tensor, points: Tensor) -> Tensor:
+    """For each cell, how much surface of its own class is round it, and where and of what shape that is.
+
+    Attention could find that out, but only in a far longer run.
+    """
+    apart, areas = _squared_distances(points), points.square().sum(-1)[:, None] / points.shape[1]
+    alike, found = labels @ labels.mT * areas, []
+
+    def products(x: Tensor) -> Tensor:
+        return torch.cat([x * x, x * torch.cat([x[..., 1:], x[..., :1]], -1)], -1)
+
+    terms = torch.cat([torch.ones_like(points[..., :1]), points, products(points)], -1)
+    for reach in NEIGHBOURHOODS_M:
+        mass, first, second = ((alike * (apart * (-0.5 / reach**2)).clamp(min=-30.0).exp()) @ terms).split(
+            [1, 3, 6], -1
+        )
+        middle = first / (mass + 1e-9)
+        spread = (second / (mass + 1e-9) - products(middle)) / reach**2
+        found += [(mass / reach**2 + 1e-3).log() / 2 + 0.5, (2 * (middle - points) / reach).tanh(), (4 * spread).tanh()]
+    return torch.cat(found, -1)
 
 
 class Votes(NamedTuple):
@@ -76,7 +107,10 @@ class Proposals(NamedTuple):
 
 
 class Block(nn.Module):
-    """Attention whose queries and keys are turned by their cells' places in 3D, so that it knows how they lie."""
+    """Attention whose queries and keys are turned by their cells' places in 3D, so that it knows how they lie.
+
+    Each head also tells the way from a cell to the middle of those that it attends to.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -89,14 +123,17 @@ class Block(nn.Module):
         with torch.no_grad():
             self.queries_keys_values.bias.view(3, HEADS, -1)[:2, :, :TURNED_PAIRS] = 2.0
 
-    def forward(self, x: Tensor, cosines: Tensor, sines: Tensor) -> Tensor:
+    def forward(self, x: Tensor, points: Tensor, cosines: Tensor, sines: Tensor) -> Tensor:
         parts = self.queries_keys_values(self.norm(x)).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
         first, second, rest = parts[:2].split([TURNED_PAIRS, TURNED_PAIRS, WIDTH // HEADS - 2 * TURNED_PAIRS], -1)
         cosines, sines = cosines.to(parts.dtype), sines.to(parts.dtype)
         queries, keys = torch.cat(
             [first * cosines - second * sines, first * sines + second * cosines, rest], -1
         ).unbind()
-        x = x + self.out(F.scaled_dot_product_attention(queries, keys, parts[2]).transpose(1, 2).flatten(2))
+        places = points[:, None].expand(-1, HEADS, -1, -1).to(parts.dtype)
+        seen = F.scaled_dot_product_attention(queries, keys, torch.cat([places, parts[2, ..., 3:]], -1))
+        seen = torch.cat([2 * (seen[..., :3] - places).tanh(), seen[..., 3:]], -1)
+        x = x + self.out(seen.transpose(1, 2).flatten(2))
         return x + self.mlp(x)
 
 
@@ -105,23 +142,28 @@ class Detector(nn.Module):
 
     def __init__(self, spec: SceneSpec) -> None:
         super().__init__()
-        self.features = nn.Sequential(nn.Dropout(0.2), nn.Linear(spec.feature_channels, WIDTH))
+        self.features, self.dropout = nn.Linear(spec.feature_channels, WIDTH), nn.Dropout(0.15)
         self.labels = nn.Linear(len(spec.classes), WIDTH)
-        self.cues = nn.Sequential(nn.Linear(CELL_CUES, WIDTH), nn.ReLU(), nn.Linear(WIDTH, WIDTH))
+        self.cues = nn.Sequential(nn.Linear(CELL_CUES + MOMENTS, WIDTH), nn.ReLU(), nn.Linear(WIDTH, WIDTH))
         self.blocks, self.norm = nn.ModuleList(Block() for _ in range(BLOCKS)), nn.LayerNorm(WIDTH)
         self.head = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, len(spec.kinds) + 13))
         waves = torch.logspace(math.log10(LONGEST_WAVE_M), math.log10(SHORTEST_WAVE_M), HEADS * TURNED_PAIRS // 3)
         self.register_buffer("frequencies", (math.tau / waves).view(-1, HEADS).T.contiguous(), persistent=False)
 
-    def read(self, features: Tensor, labels: Tensor, cues: Tensor, points: Tensor) -> Tensor:
-        """Each is batch x cells x ..., in any order of cells. So one graph serves every shape of image."""
+    def read(self, features: Tensor, labels: Tensor, cues: Tensor, points: Tensor, around: Tensor) -> Tensor:
+        """Each is batch x cells x ..., in any order of cells. So one graph serves every shape of image.
+
+        `around` is from `moments`, which needs all the digits of FP32.
+        """
+        looks = self.features(features)
         if self.training:
-            labels = labels * (torch.rand_like(labels[:, :1, :1]) >= WITHHELD_LABELS)
-        x = (0.5 * self.features(features) + 4 * self.labels(labels) + 2 * self.cues(cues)).float()
+            lot = torch.rand_like(labels[:, :1, :1])
+            labels, looks = labels * (lot >= WITHHELD_LABELS), looks * (lot < 1 - WITHHELD_FEATURES)
+        x = (0.5 * self.dropout(looks) + 4 * self.labels(labels) + 4 * self.cues(torch.cat([cues, around], -1))).float()
         phases = (points[:, None, :, :, None] * self.frequencies[:, None, None]).flatten(-2)
         cosines, sines = phases.cos(), phases.sin()
         for block in self.blocks:
-            x = block(x, cosines, sines)
+            x = block(x, points, cosines, sines)
         return self.norm(x)
 
     def vote(self, x: Tensor, points: Tensor) -> Cells:
@@ -137,9 +179,8 @@ def propose(x: Tensor, cells: Cells, camera_from_room: Tensor, room_yaw: Tensor)
     votes, kinds = Votes(*(each.detach() for each in cells.votes)), cells.logits.detach().softmax(-1)[..., 1:]
     strength, centres = kinds.sum(-1) * cells.quality.detach().sigmoid(), votes.centre
     reach = (AGREEMENT * votes.log_size[..., :1].clamp(max=1.0).exp()).clamp(min=LEAST_AGREEMENT_M)
-    lengths, alike = centres.square().sum(-1, keepdim=True), F.normalize(kinds, dim=-1, eps=1e-6)
-    apart = (lengths + lengths.mT - 2 * centres @ centres.mT).clamp(min=0.0) / reach.square()
-    agreement = (-apart * math.log(2)).exp() * (alike @ alike.mT)
+    apart, alike = _squared_distances(centres) / reach.square(), F.normalize(kinds, dim=-1, eps=1e-6)
+    agreement = (-apart * math.log(2)).clamp(min=-30.0).exp() * (alike @ alike.mT)
     rivals = ((agreement > 0.5) * strength[:, None]).amax(-1)
     best, seeds = (strength * (strength >= rivals)).topk(min(MOST_OBJECTS, strength.shape[1]))
 

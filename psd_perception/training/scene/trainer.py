@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from psd_perception.errors import PsdError
-from psd_perception.network.scene.detector import propose
+from psd_perception.network.scene.detector import moments, propose
 from psd_perception.network.scene.layout import Layout
 from psd_perception.network.scene.mesh import Shapes, Template
 from psd_perception.network.scene.networks import SceneNetworks
@@ -122,8 +122,10 @@ class SceneTrainer(Trainer):
         (rooms, objects), networks = self._draw_rooms(rng), self.model
         found, context = dict[str, Tensor](), None
         if detector := networks.detector:
+            inputs = [rooms[f"cell_{name}"] for name in ("features", "labels", "cues", "points")]
+            around = moments(rooms["cell_labels"], rooms["cell_points"])
             with torch.autocast(self._device.type, torch.bfloat16, self._bf16):
-                x = detector.read(*(rooms[f"cell_{name}"] for name in ("features", "labels", "cues", "points")))
+                x = detector.read(*inputs, around)
             cells, context = detector.vote(x, rooms["cell_points"]), x.detach().lerp(x, DETECTOR_SHARE)
             found = voting.cell_losses(cells, rooms, objects)
             proposals = propose(context, cells, rooms["camera_from_room"], rooms["room_guess"][:, -1])

@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -34,6 +35,8 @@ os.environ["CYCLONEDDS_URI"] = str(ROOT / "config/cyclonedds.xml")
 for variable in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "FASTDDS_DEFAULT_PROFILES_FILE"):
     os.environ.pop(variable, None)
 os.environ["HF_HUB_OFFLINE"] = "1"  # no test may need a download
+# A shell's background job ignores Ctrl-C, and so would the commands that the tests stop with it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 if workers := os.environ.get("PYTEST_XDIST_WORKER_COUNT"):
     # Torch's threads spin while they wait for each other, so more of them than cores is very slow.
     os.environ["OMP_NUM_THREADS"] = str(max(1, len(os.sched_getaffinity(0)) // int(workers)))

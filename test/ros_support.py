@@ -115,4 +115,8 @@ def running(*command, stop=signal.SIGINT):
         RUNNING.remove(process)
         if process.poll() is None:
             os.killpg(process.pid, stop)
-        process.wait(PATIENCE_SECONDS)
+        try:
+            process.wait(PATIENCE_SECONDS)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise

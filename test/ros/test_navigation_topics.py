@@ -12,10 +12,18 @@ from tf2_ros import Buffer, TransformListener
 
 from psd_perception.geometry import rigid
 from psd_perception.ros.messages import ros_messages
+from ros_support import PATIENCE_SECONDS
 from support import MOTORCYCLE, Scene, photograph, write_calibration
 
 # Fitted to the floor in the photograph's true depth.
 BASE_FROM_CAMERA = Scene.pose(x=0.2, height=1.08, pitch=0.26)
+
+
+@pytest.fixture(autouse=True)
+def _any_speed(monkeypatch):
+    """These run the real network, and its results must count as fresh on a busy machine too."""
+    for limit in ("health.STALE_SECONDS", "health.HUNG_SECONDS", "frame_publisher.STALE_SECONDS"):
+        monkeypatch.setattr(f"psd_perception.ros.{limit}", PATIENCE_SECONDS)
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ def how_to_install(extra: str) -> str:
     cure = f"install the extra `{extra}` (pip install '.[{extra}]', or for scripts/run set PSD_EXTRAS={extra})"
     major, minor = NEWEST_PYTHON.get(extra, sys.version_info[:2])
     if sys.version_info[:2] > (major, minor):
-        return f"{cure}; if pip finds no build of it for this Python, use Python {major}.{minor}"
+        return f"{cure}; it may have no build for this Python, so use Python {major}.{minor}"
     return cure
 
 

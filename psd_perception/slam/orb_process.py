@@ -13,6 +13,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from psd_perception.errors import PsdError, as_path, naming
+from psd_perception.extras import how_to_install
 from psd_perception.geometry.camera import Camera
 from psd_perception.slam.orb_settings import settings_text
 
@@ -102,8 +103,8 @@ class OrbProcess:
             raise PsdError(f"ORB-SLAM3 crashed{doing} (exit status {self._process.wait()})") from error
         if isinstance(reply, ImportError):
             raise PsdError(
-                f"ORB-SLAM3 cannot be loaded ({reply}). It needs an x86-64 processor, the system's OpenGL libraries, "
-                "and requirements/orbslam.txt, which is under the GPL (scripts/run: set PSD_EXTRAS=orbslam)"
+                f"ORB-SLAM3 cannot be loaded ({reply}). It is under the GPL, and needs an x86-64 processor and the "
+                f"system's OpenGL libraries. To get it, {how_to_install('orbslam')}"
             )
         if isinstance(reply, Exception):
             raise PsdError(f"ORB-SLAM3 failed: {reply}")

@@ -11,7 +11,8 @@ from psd_perception.pipeline.pipeline import Pipeline
 from psd_perception.pipeline.settings import PipelineSettings
 from support import ScriptedBackend, write_calibration, write_image
 
-FRAMES, TOO_FAR = 12, 1.25
+# A new keyframe can shift the path by 3 cm, so the walk must be long enough for the scale to outweigh that.
+FRAMES, TOO_FAR = 18, 1.25
 
 
 def test_each_depth_is_scored_without_scale_and_the_map_is_level(vocabulary, tmp_path, monkeypatch):

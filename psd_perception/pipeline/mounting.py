@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,9 +15,22 @@ KEPT_VIEWS, FIRST_VIEWS = 41, 9
 # A measurement costs as much as the rest of the frame, and a view that has not changed only repeats the last one.
 SPACING_VIEWS, SPACING_SECONDS = 0.3, 2.0
 NOTABLE = math.radians(3)
+POOLED_NORMALS = 200  # of each view
+# The normals' errors repeat from view to view, and those of the edges cancel. So edges gain weight with the views.
+POOLED_LINE_GAIN, AMPLE_VIEWS = 10, 15
+WIDE_SCATTER = math.radians(1.5)  # views that agree better than this have good normals, and need the edges less
+LONG_LINE = 0.2  # in radians. A shorter one is often mere texture
 
 
-def measure_up(found: Perception) -> np.ndarray | None:
+@dataclass(frozen=True)
+class _View:
+    up: np.ndarray
+    normals: np.ndarray
+    planes: np.ndarray  # of its straight edges, as line_planes gives them
+    lengths: np.ndarray
+
+
+def _measure(found: Perception) -> _View | None:
     """None without the floor in view, for walls alone do not tell which way is up."""
     estimate = found.estimate
     usable = estimate.visible & np.isfinite(estimate.normals[..., 0])
@@ -25,7 +39,19 @@ def measure_up(found: Perception) -> np.ndarray | None:
         return None
     start = np.median(on_floor, 0)
     lines = line_planes(found.network_input, found.mapping.network_camera, estimate.visible)
-    return fit_up(estimate.normals[::2, ::2][usable[::2, ::2]], start / np.linalg.norm(start), lines)
+    normals = estimate.normals[::2, ::2][usable[::2, ::2]]
+    up = fit_up(normals, start / np.linalg.norm(start), lines)
+    return _View(up, normals[:: len(normals) // POOLED_NORMALS + 1].copy(), *lines)
+
+
+def _pooled_up(views: deque[_View], start: np.ndarray) -> np.ndarray:
+    """One view's edges seldom fix both angles, but those of several do."""
+    normals, planes, lengths = (
+        np.concatenate([getattr(view, name) for view in views]) for name in ("normals", "planes", "lengths")
+    )
+    weights = lengths * np.minimum(lengths / LONG_LINE, 1) * POOLED_LINE_GAIN / max(len(views), AMPLE_VIEWS)
+    scatter = np.linalg.norm(np.std([view.up for view in views], 0))
+    return fit_up(normals, start, (planes, weights * min(scatter / WIDE_SCATTER, 1) ** 2))
 
 
 class Mounting:
@@ -33,6 +59,7 @@ class Mounting:
 
     def __init__(self) -> None:
         self._offsets: deque[np.ndarray] = deque(maxlen=KEPT_VIEWS)  # measured pitch and roll, less the given
+        self._pool: deque[_View] = deque(maxlen=KEPT_VIEWS)  # while no tilt is given
         self._offset, self._views, self._seconds = np.zeros(2), math.inf, 0.0
 
     def see(self, found: Perception, views: float, seconds: float) -> tuple[Floor | None, list[str]]:
@@ -43,10 +70,13 @@ class Mounting:
         self._views, self._seconds = self._views + views, self._seconds + seconds
         is_urgent = is_open and len(self._offsets) < FIRST_VIEWS
         is_due = self._views >= SPACING_VIEWS and (is_urgent or self._seconds >= SPACING_SECONDS)
-        if is_due and not found.warning and (up := measure_up(found)) is not None:
-            difference = np.subtract(angles_from_up(up), angles_from_up(given.up))
+        if is_due and not found.warning and (view := _measure(found)):
+            difference = np.subtract(angles_from_up(view.up), angles_from_up(given.up))
             self._offsets.append((difference + math.pi) % math.tau - math.pi)
             self._offset, self._views, self._seconds = np.median(self._offsets, 0), 0.0, 0.0
+            if is_open:
+                self._pool.append(view)
+                self._offset = np.array(angles_from_up(_pooled_up(self._pool, up_from_angles(*self._offset))))
         if is_open:
             return Floor(up_from_angles(*self._offset), given.camera_height) if self._offsets else None, []
         return None, self._conflicts(given)

@@ -1,40 +1,19 @@
-# The shipped model `standard`: its first stage goes on to a robot's views, from NYUv2 and `psd render`. It needs a GPU.
-extends: standard_nyuv2.yaml
+# The shipped model `standard`: its first stage takes over what `fast` learned of a robot's views, and goes on.
+extends: fast.yaml
 start: runs/standard_nyuv2/model.safetensors
+task_vector:
+  before: runs/fast_nyuv2/model.safetensors
+  after: runs/fast/model.safetensors
 network:
-  diffusion: {strides: [16, 8]}
-  nearest_range: 0.25
-  # These three are measured after the run, in which they play no part.
-  long_lens_bias: 0.1
-  edge_blur: 5
-  error_factor: 1.4
-augmentation:
-  zoom: [0.66, 1.03, 1.6]
-  low_camera_share: 0.15
-  close_up_share: 0.1
-  other_shapes_share: 0.2
-  roughness: 0.6
-losses:
-  weights: {depth: 2.0, labels: 1.2, normals: 2.5}
-  far_emphasis: 0.1
-  drop_emphasis: 4
-  rendered_edges: 4
-# The first stage keeps what it learned from its own teacher alive. Normals are better learned from the renders.
-teaching:
-  model: runs/standard_nyuv2/model.safetensors
-  tasks: [depth, labels]
-  predictions: 0.7
-  features: 5
-  mixed_share: 0.4
+  input_shapes: [[336, 448], [288, 512], [448, 336]]
+  canonical_focal: 364
+  focal_range: [228, 500]
+  long_lens_bias: 0.12
+  edge_blur: 7
 schedule:
-  steps: 20000
-  minutes: 17
-  batch_size: 48
-  rendered_share: 0.625
-  learning_rate: 0.001
-  encoder_learning_rate: 0.00007
-  encoder_warm_up: 0.03
-  layer_decay: 0.88
-  frozen_layers: 0
-  freeze_statistics_at: 0.7
+  minutes: 24
+  batch_size: 4
+  rendered_share: 0.5
+  learning_rate: 0.00015
+  encoder_learning_rate: 0.000015
   seed: 4

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -91,8 +91,8 @@ def peaks_in(stored: Tensors) -> Tensors:
 class WeightsFile:
     path: Path
     digest: str
-    recipe: dict[str, Any]
-    training: dict[str, Any]  # what the run reached: steps, minutes, frames
+    recipe: dict[str, Any] = field(repr=False)
+    training: dict[str, Any] = field(repr=False)  # what the run reached: steps, minutes, frames
 
     def weights(self) -> Tensors:
         return unpack(without_peaks(self.stored()))

@@ -1,6 +1,7 @@
 """Build a model's engines ahead of time, write its ONNX graphs, calibrate it for INT8, or upgrade its file."""
 
 import argparse
+import fnmatch
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,6 +37,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         metavar="FILE",
         help="write the model, or scene model, with graphs, to run without torch",
+    )
+    parser.add_argument(
+        "--keep-float",
+        action="append",
+        default=[],
+        metavar="LAYERS",
+        help="with --int8: leave these in floating point, such as '*.blocks.[01].mlp.fc2'; can be repeated",
     )
     parser.add_argument(
         "--bits", type=int, choices=range(4, 9), help="with --int8 or --upgrade: pack the weights as `psd train` can"
@@ -81,7 +89,12 @@ def _calibration(checkpoint: "Checkpoint", location: str, options: argparse.Name
     if not images:
         raise PsdError(f"{location} shows nothing to calibrate on: its images are black, saturated or featureless")
     print(f"calibrating on {len(images)} frames; check the result with `psd eval` before you rely on it")
-    return calibrate(load_network(checkpoint), images)
+    peaks = calibrate(load_network(checkpoint), images)
+    for pattern in options.keep_float:
+        if not (names := fnmatch.filter(peaks, pattern)) or len(names) == len(peaks):
+            raise PsdError(f"--keep-float '{pattern}' must match some of the INT8 layers, not all: {', '.join(peaks)}")
+        peaks = {name: values for name, values in peaks.items() if name not in names}
+    return peaks
 
 
 def _write_model(path: Path, options: argparse.Namespace) -> None:

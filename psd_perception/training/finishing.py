@@ -32,8 +32,9 @@ def _peaks(trained: Checkpoint, start: Checkpoint, data_sets: Sequence[DataSet])
         input_mapping_of(Frame(each.image, each.camera), trained.spec, 1).to_network(each.image) for each in records
     )
     peaks, earlier = calibrate(load_network(trained), images), start.input_peaks()
-    # The start model's peaks stand for all the places that these frames do not show.
+    # The start model's peaks stand for all the places that these frames do not show. What it keeps in floats stays so.
     return {
-        name: np.maximum(values, earlier[name]) if name in earlier and earlier[name].shape == values.shape else values
+        name: np.maximum(values, earlier[name]) if earlier[name].shape == values.shape else values
         for name, values in peaks.items()
+        if name in earlier
     }

@@ -101,11 +101,12 @@ def test_a_recording_with_no_source_of_scale_is_refused(bag, tiny_model, tmp_pat
 
 def test_learning_by_driving_reports_its_gain_and_keeps_int8(bag, tiny_model, tmp_path, capsys):
     start, out = str(tmp_path / "start.safetensors"), tmp_path / "run"
-    assert main(["export", "--model", str(tiny_model), "--int8", str(bag), start]) == 0
+    assert main(["export", "--model", str(tiny_model), "--int8", str(bag), start, "--keep-float", "*.fc2"]) == 0
     options = ["--start", start, "--data", str(bag), "--odom-frame", "odom", "--out", str(out), "--precision", "fp32"]
     assert main(["train", FINE_TUNE, *options, "--set", "schedule={steps: 30, learning_rate: 0.003}"]) == 0
     before, after = map(float, re.search(r"AbsRel (\S+) before and (\S+) after", capsys.readouterr().out).groups())
     assert after < 0.8 * before
     earlier, peaks = (Checkpoint.open(each).input_peaks() for each in (start, out / "model.safetensors"))
     assert peaks.keys() == earlier.keys()
+    assert {name.rpartition(".")[2] for name in peaks} & {"fc1", "fc2"} == {"fc1"}
     assert all((peaks[name] >= earlier[name]).all() for name in peaks)

@@ -2,10 +2,13 @@
 """Installs groups of requirements/ with pip, and leaves a robot's own torch, NumPy and OpenCV alone.
 
 Usage: install_requirements.py [GROUP ...]    (default: runtime)
+
+PSD_KEEP replaces the list of libraries that stay at their installed versions.
 """
 
 import importlib.metadata
 import importlib.util
+import os
 import shlex
 import subprocess
 import sys
@@ -14,7 +17,7 @@ from pathlib import Path
 
 REQUIREMENTS = Path(__file__).resolve().parents[2] / "requirements"
 # These are built for the machine (JetPack) or have system binaries built against them (cv_bridge).
-KEPT = ("numpy", "torch", "torchvision")
+KEPT = os.environ.get("PSD_KEEP", "numpy torch torchvision").split()
 
 
 def main(groups: list[str]) -> int:

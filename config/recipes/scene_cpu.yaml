@@ -1,7 +1,7 @@
 # A scene model in under an hour on one core, from about a thousand renders. See docs/scene.md.
 extends: scene.yaml
 schedule:
-  minutes: 42
+  minutes: 35
   views: 1
   frames: 8
   shapes: 4

@@ -20,7 +20,8 @@ GRID_STEP = 3  # pixels
 
 def _covariance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     across, deep = (cdist(first[:, axes], second[:, axes], "sqeuclidean") for axes in ([0, 1], [2]))
-    return sum(size**2 * np.exp(-(across / reach**2 + deep / depth**2) / 2) for size, reach, depth in ERROR_PARTS)
+    parts = (size**2 * np.exp(-(across / reach**2 + deep / depth**2) / 2) for size, reach, depth in ERROR_PARTS)
+    return sum(parts, np.zeros_like(across))
 
 
 def compare(depth: np.ndarray, camera: Camera, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -84,7 +84,7 @@ def reconstruct(keyframes: Sequence[Sightings], camera: Camera, attempts: int = 
     """Through a lens that is held fixed. Keyframes that join no stretch are left out."""
     stretches = []
     for part in np.array_split(np.arange(len(keyframes)), max(1, math.ceil(len(keyframes) / LONGEST_STRETCH))):
-        found = (_map([keyframes[index] for index in part], camera, attempt) for attempt in range(attempts))
+        found = (_map([keyframes[index] for index in part.tolist()], camera, attempt) for attempt in range(attempts))
         best = max(found, key=lambda each: support(each, camera))
         stretches += [replace(stretch, keyframes=part[stretch.keyframes]) for stretch in best]
     return stretches
@@ -157,7 +157,7 @@ def _as_stretch(model: pycolmap.Reconstruction, keyframes: Sequence[Sightings]) 
     seen = [
         (each.image_id - 1, each.point2D_idx, at) for at, point in enumerate(points) for each in point.track.elements
     ]
-    keyframe, _, point = np.array(seen, int).reshape(-1, 3).T
+    keyframe, point = (np.array([each[column] for each in seen], int) for column in (0, 2))
     pixels = np.array([keyframes[index].pixels[corner] for index, corner, _ in seen]).reshape(-1, 2)
     positions = np.array([each.xyz for each in points]).reshape(-1, 3)
     return Stretch(indices, _poses(model, indices + 1), positions, np.searchsorted(indices, keyframe), point, pixels)

@@ -80,7 +80,7 @@ class CornerTracker:
         corners, flow = self._corners, self._flow.calc(self._previous, grey, None)
         # The flow around a corner predicts its warp. Half of that change is taken, since an edge may be near.
         moved = _sample(flow, corners["warp"]).swapaxes(1, 2) @ np.linalg.pinv(_PATCH).T
-        warps = corners["warp"] + moved * np.float32([0.5, 0.5, 1])
+        warps = corners["warp"] + moved * np.array([0.5, 0.5, 1], np.float32)
         starts = np.ascontiguousarray(corners["warp"][..., 2])
         warps[..., 2] = guessed = cv2.calcOpticalFlowPyrLK(
             self._previous, grey, starts, warps[..., 2].copy(), winSize=(13, 13), maxLevel=1,

@@ -95,7 +95,7 @@ class Surroundings:
         kerb = self._floor_points(np.flatnonzero(edges < range_max), edges[edges < range_max])
         kerb += self._settings.obstacle_min_height * self._floor.up
         near = picked(self._estimate.points, self._obstacle & (self._ranges < range_max))
-        points = np.vstack([near, kerb], dtype=np.float32)
+        points = np.concatenate([near, kerb], dtype=np.float32)
         cells = np.floor(points / self._settings.voxel_size).astype(np.int64)
         return points[np.unique(cells @ [1 << 42, 1 << 21, 1], return_index=True)[1]]
 

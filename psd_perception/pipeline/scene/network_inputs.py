@@ -124,8 +124,8 @@ def volume(camera: Camera, depth: np.ndarray, mask: np.ndarray, camera_from_unit
         cv2.remap(x, pixels, None, cv2.INTER_LINEAR) for x in (mask.astype(np.float32), np.nan_to_num(depth))
     )
     band = DEPTH_BAND * np.linalg.norm(camera_from_unit[:3, :3], axis=0).mean()
-    return np.stack([2 * own - 1, ((surface - cells[..., 2]) / band).clip(-1, 1)], dtype=np.float32).reshape(
-        VOLUME_SHAPE
+    return (
+        np.stack([2 * own - 1, ((surface - cells[..., 2]) / band).clip(-1, 1)]).astype(np.float32).reshape(VOLUME_SHAPE)
     )
 
 

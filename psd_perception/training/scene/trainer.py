@@ -125,7 +125,7 @@ class SceneTrainer(Trainer):
             inputs = [rooms[f"cell_{name}"] for name in ("features", "labels", "cues", "points")]
             around = moments(rooms["cell_labels"], rooms["cell_points"])
             with torch.autocast(self._device.type, torch.bfloat16, self._bf16):
-                x = detector.read(*inputs, around)
+                x = detector.read(*(*inputs, around))
             cells, context = detector.vote(x, rooms["cell_points"]), x.detach().lerp(x, DETECTOR_SHARE)
             found = voting.cell_losses(cells, rooms, objects)
             proposals = propose(context, cells, rooms["camera_from_room"], rooms["room_guess"][:, -1])

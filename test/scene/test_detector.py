@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 import torch
 
+from psd_perception.geometry.boxes import Box
 from psd_perception.network.scene.detector import WIDTH, Cells, Detector, Votes, moments, propose
+from psd_perception.pipeline.scene.reconstructor import Candidate, distinct, joined
 from psd_perception.training.scene.losses import overlap
 from psd_perception.training.scene.voting import matched
 
@@ -70,6 +72,20 @@ def test_only_the_best_proposal_for_an_object_learns_a_score():
     objects = {"voted_box": chair, "true_box": chair, "true_centre": chair[..., :3], "row": torch.zeros(1, 1)}
     truth = matched(found, rooms, objects | {"exists": torch.ones(1, 1), "kind": torch.eye(2)[None, :1]})
     assert [truth[name][0].tolist() for name in ("true_score", "boxed", "judged")] == [[1, 0, 0], [1, 1, 0], [1, 1, 1]]
+
+
+def candidate(left, width, score):
+    return Candidate("chair", Box(np.array([2, left, 0.0]), np.array([0.5, width, 0.8]), 0.0), score)
+
+
+def test_the_detector_and_geometry_each_give_half():
+    found = joined([candidate(0, 0.5, 0.8), candidate(3, 0.5, 0.6)], [candidate(0.2, 0.5, 0.4), candidate(6, 0.5, 0.2)])
+    np.testing.assert_allclose([(x.box.centre[1], x.score) for x in found], [(0.1, 0.6), (3, 0.3), (6, 0.1)])
+
+
+def test_a_group_of_two_chairs_does_not_pull_them_together():
+    found = joined([candidate(-0.25, 0.5, 0.8), candidate(0.25, 0.5, 0.7)], [candidate(0, 1, 0.8)])
+    assert [each.box.centre[1] for each in distinct(found, 0.1)] == [-0.25, 0.25]
 
 
 def test_the_losses_overlap_is_the_iou_of_boxes_with_the_same_axes():

@@ -1,4 +1,4 @@
-# A scene model from scratch. See docs/scene.md.
+# A scene model from scratch, for a GPU. See docs/scene.md.
 model: standard
 scene:
   kinds:  # each size is depth, width and height

@@ -9,10 +9,3 @@
     Vis/MaxDepth: "4.0"
     Grid/RangeMax: "3.5"
     Odom/ResetCountdown: "5"
-    # Learned depth is out by several percent, where a sensor's is out by one. So it counts for less in the bundle
-    # adjustment, a corner may land farther from where it was expected, and the same corners are followed for longer.
-    g2o/Baseline: "0.01"
-    Vis/PnPReprojError: "3"
-    Odom/KeyFrameThr: "0.1"
-    Odom/VisKeyFrameThr: "100"
-    Rtabmap/DetectionRate: "2"

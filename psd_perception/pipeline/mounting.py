@@ -15,6 +15,7 @@ KEPT_VIEWS, FIRST_VIEWS = 41, 9
 # A measurement costs as much as the rest of the frame, and a view that has not changed only repeats the last one.
 SPACING_VIEWS, SPACING_SECONDS = 0.3, 2.0
 NOTABLE = math.radians(3)
+LEAST_POOLED_VIEWS = 4  # fewer say too little of how well they agree
 POOLED_NORMALS = 200  # of each view
 # The normals' errors repeat from view to view, and those of the edges cancel. So edges gain weight with the views.
 POOLED_LINE_GAIN, AMPLE_VIEWS = 10, 15
@@ -76,6 +77,7 @@ class Mounting:
             self._offset, self._views, self._seconds = np.median(self._offsets, 0), 0.0, 0.0
             if is_open:
                 self._pool.append(view)
+            if len(self._pool) >= LEAST_POOLED_VIEWS:
                 self._offset = np.array(angles_from_up(_pooled_up(self._pool, up_from_angles(*self._offset))))
         if is_open:
             return Floor(up_from_angles(*self._offset), given.camera_height) if self._offsets else None, []

@@ -38,7 +38,6 @@ def test_a_detectors_objects_come_in_a_fixed_frame_and_keep_their_ids(probe, sta
     ):
         probe.listen(topic, kind)
     settings = {"calibration": write_calibration(tmp_path / "camera.yaml", MOTORCYCLE), "camera_height": 1.08}
-    settings |= {"camera_pitch": 0.26}  # from this one photograph the node would estimate half of that
     settings |= {"scene": True, "scene_rate": 5, "scene_frame": "map", "scene_detections_topic": "/found"}
     backend = Pipeline.open("standard", "cpu", features=True).backend
     start_node(backend, reconstructor=Reconstructor.open(backend), **settings)
@@ -56,7 +55,7 @@ def test_a_detectors_objects_come_in_a_fixed_frame_and_keep_their_ids(probe, sta
     # It stands on the floor, about 2.5 m ahead.
     assert sofa.pose.position.x == pytest.approx(12.7, abs=0.8)
     assert sofa.pose.position.z - sofa.size.z / 2 == pytest.approx(0, abs=0.3)
-    assert scene.camera_pitch == pytest.approx(0.26)
+    assert scene.camera_pitch == pytest.approx(0.26, abs=0.1)
     assert max(max(face.vertex_indices) for face in sofa.mesh.triangles) == len(sofa.mesh.vertices) - 1
     assert [each.action for each in markers] == [Marker.DELETEALL] + [Marker.ADD] * 4
     assert [each.type for each in markers[1:]] == [Marker.LINE_LIST] * 2 + [

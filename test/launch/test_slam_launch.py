@@ -55,9 +55,15 @@ def test_the_whole_chain(tiny_model, tmp_path):
         assert yaw_of(first.pose.pose.orientation) == pytest.approx(0, abs=0.01)
         assert yaw_of(last.pose.pose.orientation) == pytest.approx(5 * TURN, abs=TURN)
         assert (last.pose.pose.position.z, last.pose.pose.orientation.x) == pytest.approx((0, 0), abs=1e-6)
-        probe.wait_for(lambda: stamp_ns(last) in map(stamp_ns, links("visual_odom", "base_link")))
-        assert yaw_of(links("visual_odom", "base_link")[-1].transform.rotation) == pytest.approx(5 * TURN, abs=TURN)
-        assert links("map", "visual_odom")
+
+        def yaw_then(*frames):
+            (link,) = probe.wait_for(lambda: [each for each in links(*frames) if stamp_ns(each) == stamp_ns(last)])
+            return yaw_of(link.transform.rotation)
+
+        # How much of the turn is a correction of the map depends on when ORB-SLAM3's mapping thread ran.
+        correction, travelled = yaw_then("map", "visual_odom"), yaw_then("visual_odom", "base_link")
+        assert correction + travelled == pytest.approx(yaw_of(last.pose.pose.orientation), abs=1e-6)
+        assert abs(correction) < travelled
         path = probe.wait_for(lambda: probe.received["/psd/slam/path"])[-1]
         assert path.poses[0].pose.position.z == pytest.approx(1)
 

@@ -58,7 +58,7 @@ def posed(frames):
 
 
 @pytest.mark.parametrize(
-    ("kind", "cause"), [("odom_frame", "to 'odom' (TF's frames: base, lens)"), ("odom_topic", "no pose has come")]
+    ("kind", "cause"), [("odom_frame", "to 'odom' (TF's frames: base, lens"), ("odom_topic", "no pose has come")]
 )
 def test_results_go_out_without_odometry_and_use_it_when_it_comes(probe, start_node, room, frames, kind, cause):
     drive = Driver(probe, room, kind)

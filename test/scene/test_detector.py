@@ -45,7 +45,7 @@ def test_chairs_that_touch_stay_two_and_the_background_gives_none():
     found = proposed(CHAIRS.repeat_interleave(10, 0).repeat(2, 1), [1] * 20 + [0] * 20)
     assert found.present.sum() == 2
     torch.testing.assert_close(found.boxes[0, :2], CHAIRS, atol=0.05, rtol=0)
-    assert found.guesses[0, 0, 2] == pytest.approx(CHAIRS[0, :3].norm(), abs=0.05)
+    assert found.guesses[0, 0, 2] == pytest.approx(CHAIRS[0, :3].norm().item(), abs=0.05)
 
 
 def test_a_chair_under_a_table_is_not_swallowed_by_it():

@@ -77,8 +77,8 @@ class Mounting:
             self._offset, self._views, self._seconds = np.median(self._offsets, 0), 0.0, 0.0
             if is_open:
                 self._pool.append(view)
-            if len(self._pool) >= LEAST_POOLED_VIEWS:
-                self._offset = np.array(angles_from_up(_pooled_up(self._pool, up_from_angles(*self._offset))))
+                if len(self._pool) >= LEAST_POOLED_VIEWS:
+                    self._offset = np.array(angles_from_up(_pooled_up(self._pool, up_from_angles(*self._offset))))
         if is_open:
             return Floor(up_from_angles(*self._offset), given.camera_height) if self._offsets else None, []
         return None, self._conflicts(given)

@@ -37,9 +37,9 @@ class PlacingGraph(nn.Module):
         room, rest = inputs[:3], inputs[3:]
         if not self.detector:
             return _outputs(self.layout(*room), self.objects(*rest))
-        features, labels, cues, points = rest[:4]
+        features, labels, cues, points, camera_from_room = rest
         x = self.detector.read(features, labels, cues, points, moments(labels, points))
-        found = propose(x, self.detector.vote(x, rest[3]), rest[4], room[2][:, -1])
+        found = propose(x, self.detector.vote(x, points), camera_from_room, room[2][:, -1])
         outputs = _outputs(self.layout(*room, x), self.objects(None, found.cues, found.guesses, found.present))
         # Empty slots tie, and each backend fills them from other cells. So they are zeroed.
         filled = found.present[..., None]

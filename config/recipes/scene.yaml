@@ -24,7 +24,8 @@ scene:
   see_through_classes: [window, mirror]
 schedule:
   steps: 20000
-  views: 4
+  views: 3
+  example_minutes: 3
   frames: 64
   shapes: 32
   rendered_share: 0.7

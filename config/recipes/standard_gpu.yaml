@@ -2,6 +2,9 @@
 extends: standard_nyuv2.yaml
 start: runs/standard_nyuv2/model.safetensors
 network:
+  input_shapes: [[288, 384], [256, 448], [384, 288]]
+  canonical_focal: 312
+  focal_range: [195, 430]
   diffusion: {strides: [16, 8]}
   nearest_range: 0.25
   # These three play no part in the run. Measure them after it.
@@ -10,7 +13,7 @@ network:
   error_factor: 1.4
 augmentation:
   zoom: [0.66, 1.03, 1.6]
-  low_camera_share: 0.15
+  low_camera_share: 0.2
   close_up_share: 0.1
   other_shapes_share: 0.2
   roughness: 0.6
@@ -23,6 +26,7 @@ losses:
 teaching:
   model: runs/standard_nyuv2/model.safetensors
   tasks: [depth, labels]
+  own_shapes: true
   predictions: 0.7
   features: 5
   mixed_share: 0.4

@@ -51,6 +51,8 @@ class Teaching(Settings):
     predictions: NonNegativeFloat = 1.0
     features: NonNegativeFloat = 8.0
     mixed_share: float = Field(0.5, ge=0, le=1)  # of a batch's real frames
+    # For a teacher that never learned the student's input shapes: it gets each image at the nearest of its own.
+    own_shapes: bool = False
 
 
 class TaskVector(Settings):

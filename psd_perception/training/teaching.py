@@ -44,6 +44,10 @@ def mix_images(batch: Batch, share: float) -> Batch:
     return mixed
 
 
+def _resized(maps: Tensor, shape: tuple[int, int]) -> Tensor:
+    return F.interpolate(maps.float(), shape, mode="bilinear")
+
+
 class Teacher:
     def __init__(self, teaching: Teaching, recipe: Recipe, device: torch.device) -> None:
         checkpoint, student = Checkpoint.open(teaching.model), recipe.network
@@ -51,19 +55,29 @@ class Teacher:
             if getattr(checkpoint.spec, name) != getattr(student, name):
                 raise PsdError(f"the teacher {teaching.model} and the recipe differ in network.{name}")
         self.network, self.teaching, self._losses = load_network(checkpoint).to(device), teaching, recipe.losses
-        self._zoom = student.canonical_focal / checkpoint.spec.canonical_focal
+        self._focal = student.canonical_focal
 
     @torch.no_grad()
     def answer(self, images: Tensor) -> tuple[Prediction, Tensor]:
         """The finest prediction, for the student's canonical camera, and the coarsest features."""
+        spec, (height, width) = self.network.spec, images.shape[1:3]
+        if self.teaching.own_shapes:
+            shape = min(spec.input_shapes, key=lambda own: abs(math.log(own[0] / own[1] * width / height)))
+            images = _resized(images.permute(0, 3, 1, 2), shape).permute(0, 2, 3, 1)
+        enlarged_y, enlarged_x = images.shape[1] / height, images.shape[2] / width
+
+        def for_student(maps: Tensor) -> Tensor:
+            return _resized(maps, (round(maps.shape[2] / enlarged_y), round(maps.shape[3] / enlarged_x)))
+
         pyramid = self.network.encode(images)
-        prediction = self.network.decode(pyramid)[-1]
+        prediction = {task: for_student(maps) for task, maps in self.network.decode(pyramid)[-1].items()}
+        zoom = self._focal * enlarged_x / spec.canonical_focal
         if "depth" in prediction:
-            prediction["depth"] = prediction["depth"][:, :1] + math.log(self._zoom)
+            prediction["depth"] = prediction["depth"][:, :1] + math.log(zoom)
         if "normals" in prediction:
-            prediction["normals"][:, :2] *= self._zoom
+            prediction["normals"][:, :2] *= zoom
         # A transformer has a few channels that dwarf the rest.
-        return prediction, F.batch_norm(pyramid[0].float(), None, None, training=True)
+        return prediction, F.batch_norm(for_student(pyramid[0]), None, None, training=True)
 
     def losses(
         self, learned: Prediction, guessed: Tensor, answer: tuple[Prediction, Tensor] | None, real: Tensor

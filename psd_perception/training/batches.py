@@ -42,7 +42,6 @@ def canonical_targets(sample: Sample, canonical_focal: float) -> Batch:
         "depth": torch.from_numpy(log_depth)[None],
         "labels": torch.from_numpy(sample.labels),
         "normals": torch.from_numpy(normals).permute(2, 0, 1),
-        "below_floor": torch.from_numpy(_below_floor(sample))[None],
         "exact": torch.tensor(sample.exact),
     }
 
@@ -101,5 +100,7 @@ class Batches(Dataset[Batch]):
             rng = np.random.default_rng([seed, 2, position])
             view = augment(self._drawn(position), shape, network, self.recipe.augmentation, rng)
             examples.append(canonical_targets(view, network.canonical_focal))
+            if self.recipe.losses.drop_emphasis != 1:
+                examples[-1]["below_floor"] = torch.from_numpy(_below_floor(view))[None]
         batch: Batch = default_collate(examples)
         return batch

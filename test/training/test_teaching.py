@@ -38,6 +38,20 @@ def test_a_teacher_answers_for_the_students_canonical_camera(tiny_model):
     torch.testing.assert_close(longer["normals"], same["normals"] * torch.tensor([2, 2, 1])[:, None, None])
 
 
+def test_a_teacher_can_read_a_smaller_students_images_at_its_own_shape(tiny_model):
+    large = torch.randint(256, (1, 4, 6, 3), dtype=torch.uint8).repeat_interleave(16, 1).repeat_interleave(16, 2)
+    recipe = Recipe(network={**TINY_NETWORK, "input_shapes": [[32, 48]], "canonical_focal": 39})
+    teacher = Teacher(Teaching(model=str(tiny_model), own_shapes=True), recipe, torch.device("cpu"))
+    seen = []
+    teacher.network.encoder.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].shape[2:]))
+    answer, features = teacher.answer(large[:, ::2, ::2])
+    assert seen == [(64, 96)]
+    assert (answer["depth"].shape[2:], answer["labels"].shape[2:], features.shape[2:]) == ((16, 24), (8, 12), (2, 3))
+    # Half the focal length on half the pixels is the teacher's own lens, so the depth keeps its scale.
+    own = teacher_for(tiny_model).answer(large)[0]
+    assert answer["depth"].mean().item() == pytest.approx(own["depth"].mean().item(), abs=0.1)
+
+
 def test_a_teacher_with_other_classes_is_refused(tiny_model):
     with pytest.raises(PsdError, match=r"differ in network\.classes"):
         teacher_for(tiny_model, classes=["floor", "wall", "box"])

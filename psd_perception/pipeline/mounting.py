@@ -45,8 +45,11 @@ def _measure(found: Perception) -> _View | None:
     return _View(up, normals[:: len(normals) // POOLED_NORMALS + 1].copy(), *lines)
 
 
-def _pooled_up(views: deque[_View], start: np.ndarray) -> np.ndarray:
+def _pooled_up(views: deque[_View]) -> np.ndarray:
     """One view's edges seldom fix both angles, but those of several do."""
+    start = up_from_angles(*np.median([angles_from_up(view.up) for view in views], 0))
+    if len(views) < LEAST_POOLED_VIEWS:
+        return start
     normals, planes, lengths = (
         np.concatenate([getattr(view, name) for view in views]) for name in ("normals", "planes", "lengths")
     )
@@ -61,7 +64,8 @@ class Mounting:
     def __init__(self) -> None:
         self._offsets: deque[np.ndarray] = deque(maxlen=KEPT_VIEWS)  # measured pitch and roll, less the given
         self._pool: deque[_View] = deque(maxlen=KEPT_VIEWS)  # while no tilt is given
-        self._offset, self._views, self._seconds = np.zeros(2), math.inf, 0.0
+        self._found_up: np.ndarray | None = None
+        self._views, self._seconds = math.inf, 0.0
 
     def see(self, found: Perception, views: float, seconds: float) -> tuple[Floor | None, list[str]]:
         """The floor with the tilt that was found, if none was given; and what is wrong with a given one."""
@@ -69,28 +73,28 @@ class Mounting:
         if not given:
             return None, []
         self._views, self._seconds = self._views + views, self._seconds + seconds
-        is_urgent = is_open and len(self._offsets) < FIRST_VIEWS
+        is_urgent = is_open and len(self._pool) < FIRST_VIEWS
         is_due = self._views >= SPACING_VIEWS and (is_urgent or self._seconds >= SPACING_SECONDS)
         if is_due and not found.warning and (view := _measure(found)):
-            difference = np.subtract(angles_from_up(view.up), angles_from_up(given.up))
-            self._offsets.append((difference + math.pi) % math.tau - math.pi)
-            self._offset, self._views, self._seconds = np.median(self._offsets, 0), 0.0, 0.0
+            self._views, self._seconds = 0.0, 0.0
             if is_open:
                 self._pool.append(view)
-                if len(self._pool) >= LEAST_POOLED_VIEWS:
-                    self._offset = np.array(angles_from_up(_pooled_up(self._pool, up_from_angles(*self._offset))))
+                self._found_up = _pooled_up(self._pool)
+            else:
+                difference = np.subtract(angles_from_up(view.up), angles_from_up(given.up))
+                self._offsets.append((difference + math.pi) % math.tau - math.pi)
         if is_open:
-            return Floor(up_from_angles(*self._offset), given.camera_height) if self._offsets else None, []
+            return None if self._found_up is None else Floor(self._found_up, given.camera_height), []
         return None, self._conflicts(given)
 
     def _conflicts(self, given: Floor) -> list[str]:
         if len(self._offsets) < 3:
             return []
-        angles = np.array(angles_from_up(given.up))
+        angles, offsets = np.array(angles_from_up(given.up)), np.median(self._offsets, 0)
         # Looking straight down, every roll is the same tilt.
-        sizes = np.abs(self._offset) * [1, math.cos(angles[0])]
+        sizes = np.abs(offsets) * [1, math.cos(angles[0])]
         return [
             f"the camera's {name} looks like {angle + offset:.2f} rad, and {round(angle, 2) + 0:.2f} was given"
-            for name, angle, offset, size in zip(("pitch", "roll"), angles, self._offset, sizes, strict=True)
+            for name, angle, offset, size in zip(("pitch", "roll"), angles, offsets, sizes, strict=True)
             if size > NOTABLE * max(1, math.sqrt(FIRST_VIEWS / len(self._offsets)))
         ]

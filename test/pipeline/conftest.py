@@ -19,7 +19,10 @@ class Robot:
         self.pipeline = Pipeline(ScriptedBackend(lambda _: self._outputs), PipelineSettings())
 
     def look(self, pose=None, scale=1.0, fault=None, floor=False, ranges=None, after=0.1, odometry=None):
-        """`after` is the time since the last frame, or None for a frame that stands alone."""
+        """`after` is the time since the last frame, or None for a frame that stands alone.
+
+        `floor` is the one that the frame is given, or True for the true one.
+        """
         pose = Scene.pose() if pose is None else pose
         _, self.true_depth, self.true_labels, normals = self.scene.render(self.camera.resized(192, 144), pose)
         self._outputs = {
@@ -33,9 +36,8 @@ class Robot:
         self.seconds += after or 0
         stamp_ns = 0 if after is None else round((100 + self.seconds) * 1e9)
         image = self.scene.render(self.camera, pose)[0]
-        return self.pipeline.run(
-            Frame(image, self.camera, stamp_ns, "", Floor.from_transform(pose) if floor else None, ranges, odometry)
-        )
+        given = Floor.from_transform(pose) if floor is True else floor or None
+        return self.pipeline.run(Frame(image, self.camera, stamp_ns, "", given, ranges, odometry))
 
     def error(self, found):
         """Predicted over true depth."""

@@ -59,6 +59,7 @@ def start(context: LaunchContext) -> list[Action]:
     slam = own_node(context) if package == PACKAGE else wrapper(context, package)
     if package == PACKAGE and not arguments.get("map_path_topic"):
         arguments["map_path_topic"] = output_topic(context, "slam/path")
+    arguments["feeds_slam"] = "true"
     replay = PythonLaunchDescriptionSource(str(shared_file("launch/replay.launch.py")))
     return [IncludeLaunchDescription(replay) if arguments["bag"] else include_camera(), slam]
 

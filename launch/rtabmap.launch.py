@@ -26,7 +26,8 @@ def start(context: LaunchContext) -> list[Action]:
     # only a correction above it: map -> visual_odom -> odom -> base_link.
     wheels = arguments["wheel_odom_frame"]
     frames = {} if wheels == NO_WHEELS else {"odom_frame_id": "visual_odom", "guess_frame_id": wheels}
-    return [include_camera(), node("rtabmap_odom", "rgbd_odometry", frames), node("rtabmap_slam", "rtabmap", {})]
+    camera = include_camera(feeds_slam="true")
+    return [camera, node("rtabmap_odom", "rgbd_odometry", frames), node("rtabmap_slam", "rtabmap", {})]
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -23,6 +23,8 @@ from psd_perception.settings import Settings
 
 Arguments = dict[str, str]
 DESCRIBE_THE_LENS = {"calibration", "hfov_deg", "image_kind"}
+# SLAM fuses the frames itself, and tracks no better on depth whose errors are carried from one to the next.
+SLAM_DEFAULTS = {"stabilise": False}
 
 
 def _given(arguments: Arguments, schema: type[Settings]) -> dict[str, Any]:
@@ -48,6 +50,8 @@ class CameraLaunch:
     @classmethod
     def plan(cls, arguments: Arguments) -> "CameraLaunch":
         from_file, given = _parameter_file(arguments), _given(arguments, PerceptionSettings)
+        if arguments.get("feeds_slam"):
+            given = {name: value for name, value in SLAM_DEFAULTS.items() if name not in from_file} | given
         origin = f"launch arguments and {arguments['params_file']}" if from_file else "launch arguments"
         perception = PerceptionSettings.parse(from_file | given, origin)
         perception.intrinsics()  # a bad calibration is refused before anything starts

@@ -109,6 +109,19 @@ def test_orb_slam3_is_given_the_camera_of_the_rgbd_topics(launch, tiny_model, tm
     assert (stored.getNode("Camera.height").real(), stored.getNode("RGBD.DepthMapFactor").real()) == (camera.height, 1)
 
 
+@pytest.mark.parametrize(("name", "package"), [("rtabmap", "rtabmap_slam"), ("orb_slam3", "orbslam3")])
+def test_slam_gets_depth_that_is_not_stabilised(launch, tmp_path, name, package):
+    launch(name, package, vocabulary="v.txt", calibration=write_calibration(tmp_path / "camera.yaml", LENS))
+    written = [word for file in tmp_path.glob("launch_params_*") for word in ("--params-file", str(file))]
+    assert parameters_of(written)["stabilise"] is False
+
+
+def test_an_argument_or_a_parameter_file_turns_stabilising_on_for_slam(tmp_path):
+    (tmp_path / "mine.yaml").write_text(yaml.safe_dump({"/**/perception": {"ros__parameters": {"stabilise": True}}}))
+    for chosen in ({"stabilise": "true"}, {"params_file": str(tmp_path / "mine.yaml")}):
+        assert launch_helper.CameraLaunch.plan({"namespace": "/", "feeds_slam": "true"} | chosen).perception.stabilise
+
+
 def test_orb_slam3_needs_a_calibration():
     with pytest.raises(PsdError, match="needs calibration"):
         launch_helper.orb_slam3({"namespace": "/"})

@@ -18,8 +18,9 @@ from psd_perception.evaluation.scene_meshes import MeshScores
 from psd_perception.geometry.boxes import Box
 from psd_perception.geometry.tilt import angles_from_up
 from psd_perception.pipeline.pipeline import Pipeline
-from psd_perception.pipeline.scene.detection import from_labels
-from psd_perception.pipeline.scene.fitting import seen_box, whole_box
+from psd_perception.pipeline.scene.candidates import grouped
+from psd_perception.pipeline.scene.fitting import seen_box
+from psd_perception.pipeline.scene.placers import Placement
 from psd_perception.pipeline.scene.reconstructor import Reconstructor
 from psd_perception.pipeline.scene.room_geometry import RoomGeometry
 
@@ -91,14 +92,11 @@ def _tilt_errors(suffix: str, tilt: Iterable[float], truth: Iterable[float]) -> 
 
 
 def _by_geometry(geometry: RoomGeometry) -> tuple[Box, dict[str, list[Found]]]:
-    """The room and the objects with no scene network. An object's score is its number of pixels."""
-    detections = from_labels(geometry)
-    seen = [seen_box(geometry, each) for each in detections]
-    whole = [whole_box(geometry, *pair) for pair in zip(detections, seen, strict=True)]
-    room, grown = geometry.furnish(geometry.room, whole, [each.kind for each in detections])
-    return room, {
-        suffix: [(each.mask.sum(), each.kind, box) for each, box in zip(detections, boxes, strict=True)]
-        for suffix, boxes in (("_fitted", seen), ("_geometry", grown))
+    """The room and the objects with no scene network."""
+    placed = Placement(geometry.up, geometry.room, grouped(geometry)).furnished(geometry, by_kind=True)
+    return placed.room, {
+        "_fitted": [(x.score, x.kind, seen_box(geometry, x.detection)) for x in placed.objects if x.detection],
+        "_geometry": [(x.score, x.kind, x.box) for x in placed.objects],
     }
 
 

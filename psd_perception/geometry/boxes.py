@@ -84,9 +84,16 @@ class Box:
         x, y, _ = transform[:3, :3] @ turn(self.yaw)[:, 0]
         return Box(rigid.apply(transform, self.centre), self.size, math.atan2(y, x))
 
+    @cached_property
+    def _prism(self) -> tuple[np.ndarray, float, float, float]:
+        """Its footprint, bottom, top and volume. They are kept, as one box is compared with many."""
+        (x, y, z), (depth, width, height) = self.centre.tolist(), self.size.tolist()
+        footprint = (UNIT_CORNERS[[0, 2, 6, 4], :2] * (depth, width)) @ turn(self.yaw)[:2, :2].T + (x, y)
+        return footprint.astype(np.float32), z - height / 2, z + height / 2, depth * width * height
+
     def iou(self, other: "Box") -> float:
-        (low, high), (other_low, other_high) = self.limits[:, 2], other.limits[:, 2]
-        footprints = (box.corners[[0, 2, 6, 4], :2].astype(np.float32) for box in (self, other))
-        area = cv2.intersectConvexConvex(*footprints)[0]
+        footprint, low, high, volume = self._prism
+        other_footprint, other_low, other_high, other_volume = other._prism
+        area = cv2.intersectConvexConvex(footprint, other_footprint)[0]
         shared = max(area, 0) * max(min(high, other_high) - max(low, other_low), 0)
-        return float(shared / max(self.size.prod() + other.size.prod() - shared, 1e-9))
+        return float(shared / max(volume + other_volume - shared, 1e-9))

@@ -4,7 +4,7 @@ import torch
 
 from psd_perception.geometry.boxes import Box
 from psd_perception.network.scene.detector import WIDTH, Cells, Detector, Votes, moments, propose
-from psd_perception.pipeline.scene.reconstructor import Candidate, distinct, joined
+from psd_perception.pipeline.scene.candidates import Candidate, distinct, joined
 from psd_perception.training.scene.losses import overlap
 from psd_perception.training.scene.voting import matched
 

@@ -112,8 +112,10 @@ def from_labels(geometry: RoomGeometry) -> list[Detection]:
 
 def within(geometry: RoomGeometry, kind: str, box: Box) -> Detection:
     """The pixels in a box that has been found: those of its class, or if they are few, all but the room's own."""
-    outside = np.abs((geometry.points - box.centre) @ turn(box.yaw)) > box.size / 2 + BOX_MARGIN_M
-    inside = geometry.visible & ~(outside[..., 0] | outside[..., 1] | outside[..., 2])
+    axes = turn(box.yaw).T
+    along = axes @ geometry.points.reshape(-1, 3).T - (axes @ box.centre)[:, None]
+    outside = (np.abs(along) > box.size[:, None] / 2 + BOX_MARGIN_M).any(0)
+    inside = geometry.visible & ~outside.reshape(geometry.visible.shape)
     own, things = (
         inside & (geometry.labels == geometry.spec.labels((kind,))[0]),
         inside & ~geometry.floor & ~geometry.walls,

@@ -56,8 +56,9 @@ class RoomGeometry:
     ) -> "RoomGeometry | None":
         """None if next to nothing is known."""
         few, whole = np.s_[::STRIDE, ::STRIDE], estimate.camera
-        visible, depth, normals = estimate.visible[few], estimate.depth[few], estimate.normals[few]
-        labels, floor = estimate.labels[few], estimate.labelled_floor[few]
+        images = estimate.visible, estimate.depth, estimate.normals, estimate.labels, estimate.labelled_floor
+        # Copies, because all that follows is several times as fast on pixels that are side by side.
+        visible, depth, normals, labels, floor = (image[few].copy() for image in images)
         known = visible & np.isfinite(depth) & ~estimate.flying[few]
         if known.sum() < LEAST_PIXELS:
             return None

@@ -21,18 +21,21 @@ class Mesh:
         return Mesh(rigid.apply(transform, self.vertices), self.faces)
 
     def only(self, kept_faces: np.ndarray) -> "Mesh":
-        faces, used = self.faces[kept_faces], np.zeros(len(self.vertices), bool)
+        # `compress` and `take` are several times as fast as indexing, for rows this short.
+        faces, used = self.faces.compress(kept_faces, 0), np.zeros(len(self.vertices), bool)
         used[faces] = True
-        return Mesh(self.vertices[used], (used.cumsum() - 1)[faces])
+        return Mesh(self.vertices.compress(used, 0), (used.cumsum() - 1).take(faces))
 
     def coarsened(self, cells: int) -> "Mesh":
         """With the vertices in each cell of a grid, of so many a side, made one."""
-        low, extent = self.vertices.min(0), np.ptp(self.vertices, axis=0) + 1e-9
-        places = np.rint((self.vertices - low) / extent * cells).astype(int) @ (cells + 1) ** np.arange(3)
-        _, merged, counts = np.unique(places, return_inverse=True, return_counts=True)
-        vertices = np.column_stack([np.bincount(merged, axis) for axis in self.vertices.T]) / counts[:, None]
-        faces = merged[self.faces]
-        return Mesh(vertices, faces).only((faces != np.roll(faces, 1, 1)).all(1))
+        axes = np.ascontiguousarray(self.vertices.T)
+        shifted = axes - axes.min(1, keepdims=True)
+        x, y, z = np.rint(shifted / (shifted.max(1, keepdims=True) + 1e-9) * cells).astype(int)
+        places = x + (cells + 1) * (y + (cells + 1) * z)
+        counts = np.bincount(places).clip(1)
+        vertices = np.column_stack([np.bincount(places, axis) / counts for axis in axes])
+        a, b, c = (faces := places.take(self.faces)).T
+        return Mesh(vertices, faces).only((a != b) & (b != c) & (c != a))
 
     def area_normals(self) -> np.ndarray:
         """Each face's normal, as long as twice its area."""

@@ -1,7 +1,7 @@
 """The scene's output topics."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,14 +24,17 @@ class SceneMessages:
     messages: Messages
     scene: Scene
     frame_from_level: np.ndarray
+    _poses: dict[tuple[float, ...], Any] = field(default_factory=dict, init=False)
 
     def _pose(self, box: Box) -> Any:
-        return self.messages.pose(self.frame_from_level @ box.pose)
+        """A box's pose is in five messages, and its quaternion is slow to find."""
+        if (place := (*box.centre.tolist(), box.yaw)) not in self._poses:
+            self._poses[place] = self.messages.pose(self.frame_from_level @ box.pose)
+        return self._poses[place]
 
     def _mesh(self, mesh: Mesh) -> Any:
-        messages, triangle = self.messages, self.messages.type_named("shape_msgs/msg/MeshTriangle")
-        triangles = [triangle(vertex_indices=face) for face in mesh.faces.tolist()]
-        return messages.make("shape_msgs/msg/Mesh", triangles=triangles, vertices=messages.points(mesh.vertices))
+        triangles, vertices = self.messages.triangles(mesh.faces), self.messages.points(mesh.vertices)
+        return self.messages.make("shape_msgs/msg/Mesh", triangles=triangles, vertices=vertices)
 
     def whole(self) -> Any:
         messages, scene = self.messages, self.scene
@@ -94,7 +97,7 @@ class SceneMessages:
             if each.mesh:
                 mesh = each.mesh.coarsened(MARKER_CELLS)
                 points = messages.points(mesh.vertices)
-                corners = [points[index] for index in mesh.faces.ravel()]
+                corners = [points[index] for index in mesh.faces.ravel().tolist()]
                 markers.append(marker("meshes", each.id, box, rgb, 1.0, type=TRIANGLE_LIST, points=corners))
         return messages.make("visualization_msgs/msg/MarkerArray", markers=markers)
 

@@ -41,6 +41,32 @@ def _build(made: Any, field_types: dict[str, str], has_check_switch: bool, /, **
     return message
 
 
+def _empty(kind: str, count: int) -> list[Any]:
+    """Messages none of whose fields is set yet."""
+    made = message_type(kind)
+    messages = list(map(made.__new__, [made] * count))
+    if hasattr(made, "_check_fields"):
+        for message in messages:
+            message._check_fields = False
+    return messages
+
+
+class _RosMessages(Messages):
+    """A mesh has thousands of points and triangles, so these are filled in without their setters."""
+
+    def points(self, values: np.ndarray) -> list[Any]:
+        points = _empty("geometry_msgs/msg/Point", len(values))
+        for point, x, y, z in zip(points, *values.T.astype(float).tolist(), strict=True):
+            point._x, point._y, point._z = x, y, z
+        return points
+
+    def triangles(self, faces: np.ndarray) -> list[Any]:
+        triangles = _empty("shape_msgs/msg/MeshTriangle", len(faces))
+        for triangle, face in zip(triangles, np.array(faces, np.uint32, order="C"), strict=True):
+            triangle._vertex_indices = face
+        return triangles
+
+
 def ros_messages(stamp_ns: int, frame_id: str) -> Messages:
     """Their images and clouds share the memory of the arrays that they are made from."""
-    return Messages(_builder, stamp_ns, frame_id)
+    return _RosMessages(_builder, stamp_ns, frame_id)

@@ -51,8 +51,9 @@ class ScenePublisher:
             frame_from_level = fixed_from_camera @ frame_from_level
             messages = messages.in_frame(self._fixed_frame)
         scene = self._tracker.identify(scene, messages.stamp_ns, frame_from_level if self._fixed_frame else None)
+        scene_messages = SceneMessages(messages, scene, frame_from_level)
         for topic in wanted:
-            self._publishers[topic].publish(topic.build(SceneMessages(messages, scene, frame_from_level)))
+            self._publishers[topic].publish(topic.build(scene_messages))
 
     def _rectangles(self, image_ns: int) -> list[Rectangle] | None:
         if not (topic := self._detections_topic):

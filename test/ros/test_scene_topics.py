@@ -2,16 +2,32 @@
 
 import time
 
+import numpy as np
 import pytest
+from geometry_msgs.msg import Point
+from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import Image
+from shape_msgs.msg import Mesh, MeshTriangle
 from vision_msgs.msg import Detection2D, Detection2DArray, Detection3DArray, ObjectHypothesisWithPose
 from visualization_msgs.msg import Marker, MarkerArray
 
+from psd_perception.geometry.mesh import sphere
 from psd_perception.msg import Scene as SceneMessage
 from psd_perception.pipeline.pipeline import Pipeline
 from psd_perception.pipeline.scene.reconstructor import Reconstructor
 from psd_perception.ros.messages import ros_messages
 from support import MOTORCYCLE, Scene, photograph, write_calibration
+
+
+def test_a_mesh_arrives_as_if_rclpy_had_built_it():
+    ball, messages = sphere(1), ros_messages(1, "lens")
+    built = Mesh(triangles=messages.triangles(np.asfortranarray(ball.faces)), vertices=messages.points(ball.vertices))
+    expected = Mesh(
+        triangles=[MeshTriangle(vertex_indices=face) for face in ball.faces.tolist()],
+        vertices=[Point(x=x, y=y, z=z) for x, y, z in ball.vertices.tolist()],
+    )
+    assert deserialize_message(serialize_message(built), Mesh) == expected
+    assert repr(built) == repr(expected)
 
 
 def motorcycle_as_a_couch(header):

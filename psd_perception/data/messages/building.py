@@ -107,6 +107,10 @@ class Messages:
         point = self.type_named("geometry_msgs/msg/Point")
         return [point(x=x, y=y, z=z) for x, y, z in values.tolist()]
 
+    def triangles(self, faces: np.ndarray) -> list[Any]:
+        triangle = self.type_named("shape_msgs/msg/MeshTriangle")
+        return [triangle(vertex_indices=face) for face in faces.astype(np.uint32)]
+
     def quaternion(self, transform: np.ndarray) -> Any:
         x, y, z, w = to_pose(transform)[3:]
         return self.make("geometry_msgs/msg/Quaternion", x=x, y=y, z=z, w=w)

@@ -60,9 +60,10 @@ def is_torn(image: np.ndarray) -> bool:
     That is mid-grey from libjpeg, and green from a YUV buffer of zeros.
     """
     columns = image[:, :: max(1, image.shape[1] // TEAR_COLUMNS)]
+    first_column = image[:, :1].copy()
     for darkest, brightest in FILL_COLOURS:
         # The first column alone clears nearly every image.
-        if ((columns[:, 0] >= darkest) & (columns[:, 0] <= brightest)).all(1).sum() < LEAST_TORN_ROWS:
+        if cv2.countNonZero(cv2.inRange(first_column, darkest, brightest)) < LEAST_TORN_ROWS:
             continue
         filled = cv2.inRange(np.ascontiguousarray(columns), darkest, brightest).mean(1) / 255
         is_flat = (filled == 1) & (np.ptp(columns, axis=1).max(1) <= FILL_NOISE)

@@ -9,8 +9,9 @@ from scipy.ndimage import distance_transform_edt
 
 from psd_perception.evaluation.metrics import Figures, Means, is_scored
 from psd_perception.geometry.floor import Floor
-from psd_perception.pipeline.navigation import BEARING_STEP, Scan, bearings_and_ranges, kth_nearest
+from psd_perception.pipeline.navigation import Scan, bearings_and_ranges, kth_nearest
 from psd_perception.pipeline.perception import Perception
+from psd_perception.pipeline.sightlines import BEARING_STEP
 
 NEAR_M, LEAST_NEAR_SHARE = 0.7, 0.01
 EDGE_WIDTH, EDGE_STEP, EDGE_REACH = 640, 0.1, 3  # pixels, log depth, pixels

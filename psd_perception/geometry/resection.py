@@ -1,5 +1,6 @@
 """The pose of one view, from the rays on which it sees known points."""
 
+import cv2
 import numpy as np
 
 from psd_perception.geometry import rigid
@@ -31,7 +32,8 @@ def locate(guess: np.ndarray, points: np.ndarray, rays: np.ndarray, noise: float
             [[inverse, zeros], [zeros, inverse], -seen * inverse, [-x * y, -1 - y * y], [1 + x * x, x * y], [-y, x]]
         )
         by_step = (by_step * weights).reshape(6, -1)
-        step = np.linalg.solve(by_step @ by_step.T + DAMPING * np.eye(6), by_step @ (errors * weights).ravel())
+        curvature = cv2.mulTransposed(by_step, False) + DAMPING * np.eye(6)
+        step = cv2.solve(curvature, by_step @ (errors * weights).ravel(), flags=cv2.DECOMP_CHOLESKY)[1].ravel()
         pose = rigid.apply_increment(pose, step)
         if np.abs(step).max() < noise:
             break

@@ -11,8 +11,8 @@ from psd_perception.data.images import to_millimetres
 from psd_perception.data.messages.building import Messages
 from psd_perception.network.spec import Task
 from psd_perception.outputs.overlay import draw_overlay
-from psd_perception.pipeline.navigation import BEARING_STEP
 from psd_perception.pipeline.perception import Perception
+from psd_perception.pipeline.sightlines import BEARING_STEP
 
 IMAGE, INFO, CLOUD, SCAN = (f"sensor_msgs/msg/{name}" for name in ("Image", "CameraInfo", "PointCloud2", "LaserScan"))
 LABEL_INFO_TOPIC, TF_TOPIC = "labels/label_info", "/tf"

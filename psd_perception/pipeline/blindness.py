@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from psd_perception.data.images import is_torn
+from psd_perception.geometry.median import median
 
 # Noise is measured on this few pixels. Finer grain does the network little harm, and JPEG and denoising hide it.
 NOISE_SIZE, CONTRAST_SIZE = (112, 84), (32, 24)
@@ -25,7 +26,7 @@ def blindness(image: np.ndarray) -> str | None:
     grey = _small_grey(image)
     # Averaging takes out the sensor's noise, which a covered lens has plenty of.
     levels = np.sort(cv2.resize(grey, CONTRAST_SIZE, interpolation=cv2.INTER_AREA), axis=None)
-    darkest, median, brightest = levels[[8, len(levels) // 2, -9]]
+    darkest, middle, brightest = levels[[8, len(levels) // 2, -9]].tolist()
     contrast = brightest - darkest
     if brightest < 10:
         return "the image is black; is the lens covered, or the light off?"
@@ -33,7 +34,7 @@ def blindness(image: np.ndarray) -> str | None:
         return "the image is saturated; check the exposure"
     if contrast < 10:
         return "the image is featureless; is the lens covered, or up against something?"
-    if contrast < _noise(grey) * (LEAST_SNR_DARK if median < DARK_LEVEL else LEAST_SNR_BRIGHT):
+    if contrast < _noise(grey) * (LEAST_SNR_DARK if middle < DARK_LEVEL else LEAST_SNR_BRIGHT):
         return "the image is too noisy; is there too little light?"
     return None
 
@@ -49,4 +50,4 @@ def _small_grey(image: np.ndarray) -> np.ndarray:
 def _noise(grey: np.ndarray) -> float:
     """Its standard deviation. The median ignores the few pixels that are on a corner or a slanted edge."""
     residuals = np.abs(cv2.filter2D(grey, -1, NOISE_KERNEL))[1:-1:2, 1:-1:2]
-    return math.hypot(np.median(residuals) / MEDIAN_DEVIATION, LEAST_NOISE)
+    return math.hypot(median(residuals) / MEDIAN_DEVIATION, LEAST_NOISE)

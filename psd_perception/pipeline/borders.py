@@ -22,9 +22,8 @@ def sharpen_edges(depth: np.ndarray, window: int) -> np.ndarray:
 
 def enlarge_labels(labels: np.ndarray, zoom: float) -> np.ndarray:
     """Doubled until it is nearly `zoom` times as large. Each time a median rounds off the blocks, and adds no class."""
+    window = 5
     while zoom > 1.6:
-        labels, zoom = (
-            cv2.medianBlur(cv2.resize(labels, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST), 5),
-            zoom / 2,
-        )
+        labels = cv2.medianBlur(cv2.resize(labels, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST), window)
+        window, zoom = 3, zoom / 2  # the first has left only small steps, and the wide median takes five times as long
     return labels

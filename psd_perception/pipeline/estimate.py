@@ -41,6 +41,17 @@ def _depth_factor(mapping: InputMapping, spec: NetworkSpec) -> float:
     return factor / max(magnification, 1) ** spec.long_lens_bias
 
 
+@lru_cache(maxsize=8)
+def _grid_camera(network_camera: Camera) -> Camera:
+    return network_camera.resized(network_camera.width // 2, network_camera.height // 2)
+
+
+@lru_cache(maxsize=8)
+def _from_canonical_normals(network_camera: Camera, canonical_focal: float) -> np.ndarray:
+    canonical = Camera.centred(network_camera.width, network_camera.height, canonical_focal)
+    return normal_transform(canonical, network_camera)
+
+
 @dataclass(frozen=True)
 class Estimate:
     """Images of `camera`, a pinhole with half the pixels of the network's input each way.
@@ -58,18 +69,17 @@ class Estimate:
 
     @classmethod
     def from_outputs(cls, outputs: OutputArrays, mapping: InputMapping, spec: NetworkSpec) -> "Estimate":
-        seen_by = mapping.network_camera
-        camera = seen_by.resized(seen_by.width // 2, seen_by.height // 2)
+        camera = _grid_camera(mapping.network_camera)
         unknown = np.full((camera.height, camera.width), np.nan, np.float32)
         depth = outputs.get("depth", unknown) * np.float32(_depth_factor(mapping, spec))
         labels = outputs.get("labels", np.full(unknown.shape, UNKNOWN_LABEL, np.uint8)).astype(np.uint8)
         if "normals" in outputs:
-            canonical = Camera.centred(seen_by.width, seen_by.height, spec.canonical_focal)
-            normals = unit(cv2.transform(outputs["normals"], normal_transform(canonical, seen_by)))
+            transform = _from_canonical_normals(mapping.network_camera, spec.canonical_focal)
+            normals = unit(cv2.transform(outputs["normals"], transform))
             normals = cv2.resize(normals, (camera.width, camera.height), interpolation=cv2.INTER_CUBIC)
             # A surface that is seen cannot face away, so such a guess is tipped back past edge-on.
             rays = _directions(camera)
-            normals -= times(rays, np.maximum(np.einsum("ijk,ijk->ij", normals, rays) + GRAZING_COSINE, 0))
+            normals -= times(rays, np.maximum(cv2.transform(normals * rays, np.ones((1, 3))) + GRAZING_COSINE, 0))
         else:
             normals = np.dstack([unknown] * 3)
         error = outputs.get("depth_error", unknown) * np.float32(spec.error_factor)
@@ -92,7 +102,7 @@ class Estimate:
 
     def upness(self, up: np.ndarray) -> np.ndarray:
         """The cosine between each surface's normal and `up`."""
-        return self.normals @ up.astype(np.float32)
+        return cv2.transform(self.normals, up[None])
 
     @cached_property
     def flying(self) -> np.ndarray:

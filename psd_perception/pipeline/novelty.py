@@ -24,9 +24,10 @@ class Novelty:
 
     def _of_picture(self, image: np.ndarray) -> float:
         small = cv2.resize(image[::4, ::4, 1], THUMBNAIL, interpolation=cv2.INTER_AREA).astype(np.float32)
-        small = (small - small.mean()) / max(small.std(), LEAST_CONTRAST)
+        mean, deviation = (value.item() for value in cv2.meanStdDev(small))
+        small = (small - mean) / max(deviation, LEAST_CONTRAST)
         reference = small if self._reference is None else self._reference
-        difference = min(float(np.sqrt(np.square(small - reference).mean() / 2)), UNRELATED)
+        difference = min(cv2.norm(small, reference) / math.sqrt(2 * small.size), UNRELATED)
         # A slow change adds up against the old picture until it counts.
         self._reference = reference if difference < STILL else small
         return 0.0 if difference < STILL else difference / (1 - difference)

@@ -44,7 +44,7 @@ class Perception:
     seen_floor: Floor | None = None  # with the tilt that the pipeline has found, where none was given
     known_drops: np.ndarray | None = None  # from earlier frames, as Surroundings.scan takes them
 
-    @property
+    @cached_property
     def tasks(self) -> tuple[Task, ...]:
         """What can be read. Depth and normals need the camera's intrinsics."""
         return tuple(task for task in self.spec.tasks if self.frame.camera or task == "labels")

@@ -92,7 +92,7 @@ class Pipeline:
         mapping = input_mapping_of(frame, self.spec, settings.max_width)
         network_input = mapping.to_network(frame.image)
         outputs = run_upright(self.backend, network_input, quarter_turns(frame.floor))
-        if not all(np.isfinite(output).all() for output in outputs.values()):
+        if not all(np.isfinite(output).all() for output in outputs.values() if output.dtype.kind == "f"):
             raise PsdError(f"backend {self.backend.name} returned NaN or infinite values")
         estimate = Estimate.from_outputs(outputs, mapping, self.spec)
         warning, features = blindness(frame.image), outputs.get("features")

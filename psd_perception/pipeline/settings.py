@@ -1,12 +1,15 @@
 """The pipeline's settings. They are also parameters of the node, with the same names."""
 
 import math
+from functools import lru_cache
 from typing import Literal
 
 from pydantic import Field, model_validator
 
 from psd_perception.geometry.floor import LOWEST_CAMERA_M, Floor
 from psd_perception.settings import Settings
+
+_mounted_floor = lru_cache(maxsize=8)(Floor.from_mounting)  # every frame asks for it
 
 
 class PipelineSettings(Settings):
@@ -52,4 +55,4 @@ class PipelineSettings(Settings):
 
     @property
     def mounted_floor(self) -> Floor | None:
-        return Floor.from_mounting(self.camera_height, self.camera_pitch) if self.camera_height else None
+        return _mounted_floor(self.camera_height, self.camera_pitch) if self.camera_height else None

@@ -8,7 +8,8 @@ import math
 import cv2
 import numpy as np
 
-from psd_perception.pipeline.navigation import BEARING_STEP, Scan
+from psd_perception.pipeline.navigation import Scan
+from psd_perception.pipeline.sightlines import BEARING_STEP
 from psd_perception.simulation.dimensions import RADIUS_M, START_ROOM_M
 
 CELL_M, HALF_CELLS = 0.025, 100  # the memory is a square that moves with the robot

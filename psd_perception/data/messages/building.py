@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,23 @@ def _bytes_of(values: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(values).reshape(-1).view(np.uint8)
 
 
+@lru_cache(maxsize=8)
+def _point_fields(point_field: Callable[..., Any], record: np.dtype) -> tuple[Any, ...]:
+    return tuple(
+        point_field(name=name, offset=offset, datatype=FIELD_TYPES[kind.kind], count=1)
+        for name, (kind, offset, *_) in (record.fields or {}).items()
+    )
+
+
+@lru_cache(maxsize=8)
+def _quaternion_of(transform: bytes) -> list[float]:
+    """Remembered, because a camera that is bolted on sends the same one with every scan."""
+    return to_pose(np.frombuffer(transform).reshape(4, 4))[3:]
+
+
 @dataclass(frozen=True)
 class Messages:
-    """Messages with one header."""
+    """Messages with one header. They share it and other small parts, so none is to be changed afterwards."""
 
     type_named: Callable[[str], Callable[..., Any]]  # the constructor, which takes NumPy's arrays
     stamp_ns: int
@@ -34,9 +49,12 @@ class Messages:
     def stamp(self) -> Any:
         return self.make("builtin_interfaces/msg/Time", sec=self.stamp_ns // 10**9, nanosec=self.stamp_ns % 10**9)
 
+    @cached_property
+    def _header(self) -> Any:
+        return self.make("std_msgs/msg/Header", stamp=self.stamp(), frame_id=self.frame_id)
+
     def stamped(self, kind: str, **fields: Any) -> Any:
-        header = self.make("std_msgs/msg/Header", stamp=self.stamp(), frame_id=self.frame_id)
-        return self.make(kind, header=header, **fields)
+        return self.make(kind, header=self._header, **fields)
 
     def image(self, values: np.ndarray, encoding: str) -> Any:
         height, width = values.shape[:2]
@@ -65,15 +83,11 @@ class Messages:
 
     def cloud(self, points: np.ndarray, dense: bool = False) -> Any:
         """From rows x columns of records whose fields are four bytes each."""
-        fields = [
-            self.make("sensor_msgs/msg/PointField", name=name, offset=offset, datatype=FIELD_TYPES[kind.kind], count=1)
-            for name, (kind, offset, *_) in (points.dtype.fields or {}).items()
-        ]
         return self.stamped(
             "sensor_msgs/msg/PointCloud2",
             height=points.shape[0],
             width=points.shape[1],
-            fields=fields,
+            fields=list(_point_fields(self.type_named("sensor_msgs/msg/PointField"), points.dtype)),
             is_bigendian=False,
             point_step=points.itemsize,
             row_step=points.itemsize * points.shape[1],
@@ -112,7 +126,7 @@ class Messages:
         return [triangle(vertex_indices=face) for face in faces.astype(np.uint32)]
 
     def quaternion(self, transform: np.ndarray) -> Any:
-        x, y, z, w = to_pose(transform)[3:]
+        x, y, z, w = _quaternion_of(transform.astype(float).tobytes())
         return self.make("geometry_msgs/msg/Quaternion", x=x, y=y, z=z, w=w)
 
     def pose(self, transform: np.ndarray) -> Any:

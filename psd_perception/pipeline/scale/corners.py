@@ -6,18 +6,19 @@ import numpy as np
 MOST_CORNERS = 150
 SPACINGS_ACROSS = 32
 ROUND_TRIP_PIXELS = 0.4
-FLOW = {"winSize": (13, 13), "maxLevel": 3, "criteria": (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.03)}
+# OpenCV takes eight of a window's columns at once, and any that are left over one by one.
+FLOW = {"winSize": (16, 11), "criteria": (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.03)}
+HALVINGS = 3
 
 
 def follow(previous: np.ndarray, current: np.ndarray, pixels: np.ndarray, usable: np.ndarray) -> np.ndarray:
     """Where the N x 2 pixels are now. NaN for one that does not lead back to its start, or is no longer usable."""
-
-    def flow(source: np.ndarray, target: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        ends, found, _ = cv2.calcOpticalFlowPyrLK(source, target, starts, None, **FLOW)
-        return np.where(found, ends, np.float32(-1))
-
-    moved = flow(previous, current, pixels)
-    kept = np.linalg.norm(flow(current, previous, moved) - pixels, axis=1) < ROUND_TRIP_PIXELS
+    moved, found, _ = cv2.calcOpticalFlowPyrLK(previous, current, pixels, None, maxLevel=HALVINGS, **FLOW)
+    # The way back needs no search. It is enough that the match does not pull away from the start.
+    back, found_back, _ = cv2.calcOpticalFlowPyrLK(
+        current, previous, moved, pixels.copy(), maxLevel=0, flags=cv2.OPTFLOW_USE_INITIAL_FLOW, **FLOW
+    )
+    kept = (found & found_back)[:, 0].view(bool) & (np.hypot(*(back - pixels).T) < ROUND_TRIP_PIXELS)
     kept &= cv2.remap(usable, moved[None], None, cv2.INTER_NEAREST)[0] > 0
     return np.where(kept[:, None], moved, np.float32(np.nan))
 

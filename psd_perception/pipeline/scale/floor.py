@@ -10,14 +10,14 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
-from psd_perception.geometry.cloud import picked, times
 from psd_perception.geometry.floor import Floor
+from psd_perception.geometry.median import median
 from psd_perception.network.spec import NetworkSpec
-from psd_perception.pipeline.estimate import Estimate, unit_depth_points
+from psd_perception.pipeline.estimate import Estimate
 from psd_perception.pipeline.scale.anchors import AGREEMENT, ERROR_LEFT, Anchor, beyond_the_view
 from psd_perception.pipeline.scale.filter import error_for_gain
+from psd_perception.pipeline.sightlines import Sightlines
 
 # The usual heights of worktops in metres, and the share of each class's surfaces that have them.
 WORKTOPS = {"table": {0.74: 0.6, 0.45: 0.25}, "desk": {0.74: 0.8}, "counter": {0.9: 0.7, 0.74: 0.1}}
@@ -43,6 +43,7 @@ PLAN_SMOOTHING = (
     (1.2, 0.5),
 )  # in cells; and the pixels to a cell that have as much say as the level before
 MARGIN = np.ones((3, 3), np.uint8)
+LEVEL_KERNEL = cv2.getGaussianKernel(21, SHAPE_ERROR / LEVEL_STEP).ravel()
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,11 @@ class _Level:
 class LevelSurfaces:
     def __init__(self, estimate: Estimate, floor: Floor, spec: NetworkSpec) -> None:
         self._estimate, self._floor, self._spec = estimate, floor, spec
-        descent = np.maximum(unit_depth_points(estimate.camera) @ -floor.up.astype(np.float32), 1e-6)
-        self._descents = descent
+        self._sightlines, self._visible_count = (
+            Sightlines.of(estimate.camera, floor),
+            np.count_nonzero(estimate.visible),
+        )
+        descent = self._descents = np.maximum(self._sightlines.descents, 1e-6)
         self._log_drops = np.log(descent * estimate.depth)
         # Towards the horizon, a small error in pitch swamps the measurement.
         self._weights = estimate.visible / (1 + np.square(PITCH_ERROR / SHAPE_ERROR / descent))
@@ -92,7 +96,7 @@ class LevelSurfaces:
         for level in self._levels(pixels):
             correction, weight = level.correction(height), min(1.0, level.share / AMPLE_SHARE)
             lower = self._weights[(self._log_drops > level.log_drop + AGREEMENT) & ~self._estimate.flying].sum()
-            overlooks = min(1.0, 4 * lower / self._estimate.visible.sum() / level.share)
+            overlooks = min(1.0, 4 * lower / self._visible_count / level.share)
             furniture = sum(level.as_furniture(ANY_FURNITURE, height).values())
             if level.prior(correction) > furniture * MISLABELLED / weight * OVERLOOKING**overlooks:
                 log_scale, gain = beyond_the_view(correction), level.gain()
@@ -134,16 +138,15 @@ class LevelSurfaces:
 
     def _levels(self, pixels: np.ndarray) -> list[_Level]:
         """The distinct heights that these pixels lie at, from the highest down."""
-        drops, weights = self._log_drops[pixels], self._weights[pixels] / self._estimate.visible.sum()
+        drops, weights = self._log_drops[pixels], self._weights[pixels] / self._visible_count
         if weights.sum() < SCANT_SHARE / 3:
             return []
         bins = ((drops - drops.min()) / LEVEL_STEP).astype(int) + 1
-        density = gaussian_filter1d(
-            np.bincount(bins, weights, bins.max() + 2), SHAPE_ERROR / LEVEL_STEP, mode="constant"
-        )
+        rim = len(LEVEL_KERNEL) // 2
+        density = np.convolve(np.bincount(bins, weights, bins.max() + 2), LEVEL_KERNEL)[rim:-rim]
         middle = density[1:-1]
         peaks = np.flatnonzero((middle > density[:-2]) & (middle >= density[2:]) & (middle > 0.1 * density.max()))
-        own_error, levels = float(np.median(self._estimate.depth_error[pixels])), []
+        own_error, levels = median(self._estimate.depth_error[pixels]), []
         for peak in peaks:
             near = weights * (np.abs(bins - 1 - peak) * LEVEL_STEP < 2 * SHAPE_ERROR)
             levels.append(_Level(float(near @ drops / near.sum()), float(near.sum()), own_error))
@@ -155,19 +158,23 @@ class LevelSurfaces:
         Also how well that spot was measured, from 0 to 1. The floor plan's cells grow with their distance from the
         camera, as the pixels' footprints do.
         """
-        plan = cv2.transform(self._estimate.points, self._floor.camera_from_level[:3, :2].T / math.exp(level.log_drop))
-        distance = np.hypot(plan[..., 0], plan[..., 1]) + np.float32(1e-6)
-        places = times(plan, np.log1p(distance) / distance / PLAN_CELL) + PLAN_SIDE // 2
+        sightlines, depth = self._sightlines, self._estimate.depth * math.exp(-level.log_drop)
+        distance = sightlines.ranges * depth + np.float32(1e-6)
+        stretch = depth * np.log1p(distance) / (distance * PLAN_CELL)
+        places = [axis * stretch + PLAN_SIDE // 2 for axis in (sightlines.ahead, sightlines.left)]
         errors, descents = level.log_drop - self._log_drops[pixels], self._descents[pixels]
         # The far floor can read much too near. What reads too far may be a lower floor, which must stay lower.
         reach = np.where(errors > 0, AGREEMENT + PITCH_ERROR / descents, LOWER_FLOOR)
         weights = np.exp(-np.square(np.square(errors / reach)))
         corrections = errors / (1 + np.square(PITCH_ERROR / FAR_ERROR / descents)) + usual
-        cells = np.rint(picked(places, pixels)).clip(0, PLAN_SIDE - 1).astype(int) @ [1, PLAN_SIDE]
-        sums = np.dstack([np.bincount(cells, each, PLAN_SIDE**2) for each in (weights * corrections, weights)])
-        sums, field = sums.reshape(PLAN_SIDE, -1, 2).astype(np.float32), np.float32(0)
+        columns, rows = (np.rint(axis[pixels]).clip(0, PLAN_SIDE - 1) for axis in places)
+        cells, field = (rows * PLAN_SIDE + columns).astype(int), np.float32(0)
+        sums = [
+            np.bincount(cells, each, PLAN_SIDE**2).astype(np.float32).reshape(PLAN_SIDE, PLAN_SIDE)
+            for each in (weights * corrections, weights)
+        ]
         # Where no floor is seen, the correction of a wider neighbourhood holds.
         for reach_cells, damping in PLAN_SMOOTHING:
-            total, density = cv2.split(cv2.GaussianBlur(sums, (0, 0), reach_cells))
+            total, density = (cv2.GaussianBlur(each, (0, 0), reach_cells) for each in sums)
             field = (total + damping * field) / (density + damping)
-        return cv2.split(cv2.remap(np.dstack([field, density / (density + damping)]), places, None, cv2.INTER_LINEAR))
+        return cv2.split(cv2.remap(cv2.merge([field, density / (density + damping)]), *places, cv2.INTER_LINEAR))

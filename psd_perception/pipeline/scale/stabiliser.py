@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from psd_perception.geometry.median import median
 from psd_perception.pipeline.estimate import Estimate
 from psd_perception.pipeline.scale.filter import Scale
 from psd_perception.pipeline.scale.motion import Motion, Tracker, tracking_image
@@ -52,7 +53,7 @@ def _carried_factor(motion: Motion, estimate: Estimate) -> float | None:
     """The factor at which this frame agrees with the last one, if they can be compared."""
     ratios = (motion.depth / estimate.depth)[::2, ::2]
     ratios = ratios[ratios > 0]
-    return float(np.median(ratios)) if len(ratios) > estimate.visible.sum() / 40 else None
+    return median(ratios) if len(ratios) > np.count_nonzero(estimate.visible) / 40 else None
 
 
 def _blend(

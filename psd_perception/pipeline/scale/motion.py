@@ -51,8 +51,8 @@ class Tracker:
     def __init__(self) -> None:
         self._flow = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
         self._flow.setFinestScale(1)
-        # These take more than half of the flow's time, and at this size do not make the images match better.
-        self._flow.setVariationalRefinementIterations(0)
+        # More rounds of either hardly steady the results further. With no refinement at all, they shake 3% more.
+        self._flow.setVariationalRefinementIterations(2)
         self._flow.setGradientDescentIterations(8)
 
     def track(

@@ -3,8 +3,9 @@ import pytest
 import torch
 
 from psd_perception.geometry.mesh import sphere
-from psd_perception.network.scene.mesh import Template
+from psd_perception.network.scene.mesh import Template, look_up
 from psd_perception.network.scene.objects import Relation
+from psd_perception.network.scene.spec import VOLUME_REACH
 from psd_perception.pipeline.pipeline import Pipeline
 from psd_perception.runtime.backends.engine_builder import build_engine
 from psd_perception.runtime.checkpoint import Checkpoint
@@ -27,6 +28,14 @@ def test_an_object_attends_to_the_others_that_are_present_and_to_nothing_else():
     torch.testing.assert_close(relation(changed, rectangles, present)[0, 0], first)
     assert not torch.allclose(relation(x, moved, present)[0, 0], first, atol=1e-2)
     assert not relation(x, rectangles, torch.tensor([[1.0, 0, 0, 0]]))[0, 0].any()
+
+
+def test_looking_up_a_volume_is_trilinear():
+    torch.manual_seed(0)
+    volume, points = torch.randn(2, 3, 16, 16, 16), torch.rand(2, 3, 500) - 0.5
+    grid = points.flip(1).mT[:, None, None] / VOLUME_REACH
+    expected = torch.nn.functional.grid_sample(volume, grid, align_corners=True)[:, :, 0, 0]
+    torch.testing.assert_close(look_up(volume, points), expected, atol=1e-3, rtol=0)
 
 
 def test_a_cut_has_a_rim_and_only_that_is_smoothed():

@@ -1,4 +1,7 @@
-"""The mesh network: it deforms a sphere, cuts the edges that bridge empty space, and smooths the cuts' rims."""
+"""The mesh network: it deforms a sphere, cuts the edges that bridge empty space, and smooths the cuts' rims.
+
+Engines are slow to gather, join and sum along a short last axis. So wherever they can, the points lie along that one.
+"""
 
 from typing import NamedTuple
 
@@ -6,7 +9,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from psd_perception.geometry.boxes import UNIT_CORNERS
 from psd_perception.network.scene.parts import APPEARANCE_WIDTH, Appearance, perceptron, silent_head
 from psd_perception.network.scene.spec import VOLUME_REACH, VOLUME_SHAPE, SceneSpec
 from psd_perception.network.scene.sphere_tables import sphere_tables
@@ -34,18 +36,35 @@ class Template(nn.Module):
 
     def rim(self, kept_faces: Tensor) -> Tensor:
         """For each vertex, 1 for those of its edges that have a face on one side only."""
-        one, other = take(kept_faces, self.edge_faces).unbind(-1)
-        return take(F.pad((one - other).abs(), (0, 1)), self.vertex_edges)
+        one, other = take(kept_faces, self.edge_faces.mT).unbind(1)
+        return take(F.pad((one - other).abs(), (0, 1)), self.vertex_edges.mT).mT
 
     def kinks(self, vertices: Tensor, rim: Tensor) -> Tensor:
         """From each vertex on a rim to the middle of its neighbours there. Zero for the others."""
-        towards = (take(vertices, self.neighbours) - vertices[:, :, None]) * rim[..., None]
-        return towards.sum(2) / rim.sum(2, keepdim=True).clamp(min=1)
+        vertices, rim = vertices.mT, rim.mT[:, None]
+        towards = (take(vertices, self.neighbours.mT, 2) - vertices[:, :, None]) * rim
+        return (towards.sum(2) / rim.sum(2).clamp(min=1)).mT
 
 
-def take(values: Tensor, table: Tensor) -> Tensor:
+def take(values: Tensor, table: Tensor, axis: int = 1) -> Tensor:
     """values[:, table], with a backward pass that is several times as fast."""
-    return values.index_select(1, table.flatten()).unflatten(1, table.shape)
+    return values.index_select(axis, table.flatten()).unflatten(axis, table.shape)
+
+
+def look_up(volume: Tensor, points: Tensor) -> Tensor:
+    """Batch x channels x points, for batch x 3 x points in the unit box.
+
+    Trilinear. TensorRT samples no grid of three dimensions, so the volume's slices are laid out as one tall image.
+    """
+    side = volume.shape[-1]
+    x, y, z = ((points / VOLUME_REACH + 1) * (side - 1) / 2).clamp(0.0, side - 1.001).split(1, 1)
+    rows = (side - 1) * side
+    grid = torch.cat([z * (2 / (side - 1)) - 1, (x.floor() * side + y) * (2 / (rows - 1)) - 1], 1).mT[:, None]
+    before, after = (
+        F.grid_sample(slices.flatten(2, 3).to(grid.dtype), grid, align_corners=True)[:, :, 0]
+        for slices in (volume[:, :, :-1], volume[:, :, 1:])
+    )
+    return before + (x - x.floor()) * (after - before)
 
 
 class Shapes(NamedTuple):
@@ -86,8 +105,6 @@ class Surroundings(nn.Module):
 
 
 class MeshNetwork(nn.Module):
-    corners: Tensor
-
     def __init__(self, spec: SceneSpec) -> None:
         super().__init__()
         self.frequencies = FINE_FREQUENCIES if spec.fine_meshes else ()
@@ -105,23 +122,13 @@ class MeshNetwork(nn.Module):
         self.seen = perceptron(APPEARANCE_WIDTH + 8 * (VOLUME_SHAPE[1] // 4) ** 3, CODE_WIDTH)
         self.rough, self.fine = PointDecoder(3, width, 3), PointDecoder(3 + point + local, width, 3)
         self.classifier, self.refiner = PointDecoder(point + local, width // 2, 1), PointDecoder(6, 16, 4)
-        self.register_buffer("corners", torch.tensor(UNIT_CORNERS + 0.5, dtype=torch.float32), persistent=False)
 
-    def _spread(self, points: Tensor) -> list[Tensor]:
-        """Enlarged, and as waves, so that the perceptrons can bend sharply from the start."""
-        phases = [frequency * points.detach() for frequency in self.frequencies]
-        return [6 * points, *(x.sin() for x in phases), *(x.cos() for x in phases)]
-
-    def _look_up(self, volume: Tensor, points: Tensor) -> Tensor:
-        """Trilinear, and written out because TensorRT samples no grid of three dimensions."""
-        side = volume.shape[-1]
-        places = ((points.detach() / VOLUME_REACH + 1) * (side - 1) / 2).clamp(0.0, side - 1.001)[:, :, None]
-        cells = places.floor() + self.corners
-        (x, y, z), (along_x, along_y, along_z) = cells.unbind(-1), (1 - (places - cells).abs()).unbind(-1)
-        shape = torch.arange(len(volume), device=volume.device)[:, None, None]
-        rows = (((shape * side + x) * side + y) * side + z).long()
-        values = take(volume.movedim(1, -1).reshape(1, -1, volume.shape[1]), rows)[0]
-        return (values * (along_x * along_y * along_z)[..., None]).sum(2)
+    def _describe(self, points: Tensor, local: Tensor) -> Tensor:
+        """Enlarged, and as waves, so that the perceptrons can bend sharply from the start. Then what is seen there."""
+        places = points.detach().mT
+        phases = [frequency * places for frequency in self.frequencies]
+        waves = [*(x.sin() for x in phases), *(x.cos() for x in phases)]
+        return torch.cat([6 * points.mT, *waves, look_up(local, places)], 1).mT
 
     def forward(self, appearance: Tensor, kind: Tensor, volume: Tensor, template: Template, ball: Tensor) -> Shapes:
         """`kind` is one-hot. `ball` holds the template's vertices, turned any way, for each of the batch."""
@@ -129,11 +136,11 @@ class MeshNetwork(nn.Module):
         seen = self.seen(torch.cat([self.appearance(appearance), self.overview(local)], -1))
         code = self.kind_gain * self.kinds(kind) + seen
         rough = ball + self.rough(code, 6 * ball)
-        deformed = rough + 0.3 * self.fine(code, 6 * ball, *self._spread(rough), self._look_up(local, rough))
+        deformed = rough + 0.3 * self.fine(code, 6 * ball, self._describe(rough, local))
 
-        middles = take(deformed.detach(), template.edges).mean(2)
-        logits = self.classifier(code, *self._spread(middles), self._look_up(local, middles))[..., 0]
-        kept_faces = take((logits > CUT_BELOW).float(), template.face_edges).amin(-1)
+        middles = take(deformed.detach(), template.edges.mT).mean(1)
+        logits = self.classifier(code, self._describe(middles, local))[..., 0]
+        kept_faces = take((logits > CUT_BELOW).float(), template.face_edges.mT).amin(1)
         rim = template.rim(kept_faces)
         kinks = template.kinks(deformed, rim)
         pull, shift = self.refiner(code, 6 * deformed, F.normalize(kinks, dim=-1, eps=1e-6)).split([1, 3], -1)

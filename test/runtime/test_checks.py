@@ -2,16 +2,18 @@
 
 import numpy as np
 import pytest
+import torch
 
 from psd_perception.cli.main import main
 from psd_perception.errors import PsdError
-from psd_perception.runtime import selection
+from psd_perception.runtime import export, selection
 from psd_perception.runtime.agreement import sample
-from psd_perception.runtime.backends import checked, cpu
-from psd_perception.runtime.checkpoint import Checkpoint
+from psd_perception.runtime.backends import checked, cpu, cuda
+from psd_perception.runtime.checkpoint import HEADER_KEY, Checkpoint
 from psd_perception.runtime.examples import room_picture
 from psd_perception.runtime.export import reference_outputs
 from psd_perception.runtime.graph_spec import network_graph_spec
+from psd_perception.runtime.weights_file import write_weights
 
 SHAPE, LATER_SHAPE = (64, 96), (96, 64)
 FAULTS = {
@@ -175,3 +177,16 @@ def test_doctor_runs_only_the_backend_that_is_named(install, tiny_model, capsys)
     assert [line.split("|")[2].strip() for line in capsys.readouterr().out.splitlines() if "| tiny" in line] == ["cpu"]
     assert main([*arguments, "cdua"]) != 0
     assert "backend 'cdua' cannot be run here" in capsys.readouterr().err
+
+
+def test_cuda_checks_a_model_without_graphs_and_needs_no_exporter(model, tmp_path, monkeypatch):
+    class OnTheProcessor(cuda.CudaBackend):
+        def _load_unchecked(self, graph):
+            module, factor = graph.module(half=False), 1 if graph.precise else 1.1
+            return lambda images: {name: x.numpy() * factor for name, x in module(torch.from_numpy(images)).items()}
+
+    write_weights(bare := tmp_path / "bare.safetensors", HEADER_KEY, model.stored(), recipe=model.recipe, training={})
+    monkeypatch.setattr(export, "can_trace", lambda: False)
+    backend = OnTheProcessor(Checkpoint.open(bare), features=True)
+    backend.load_shapes(SHAPE)
+    assert [(check.precision, bool(check.faults)) for check in backend.checks] == [("FP16", True), ("FP32", False)]

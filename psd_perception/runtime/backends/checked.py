@@ -41,8 +41,11 @@ class CheckedBackend(Backend):
     @abstractmethod
     def _load_unchecked(self, graph: GraphSpec) -> Runner: ...
 
+    def _reference(self, graph: GraphSpec) -> OutputArrays:
+        return reference_outputs(graph)
+
     def _load(self, graph: GraphSpec) -> Runner:
-        expected = reference_outputs(graph)
+        expected = self._reference(graph)
         if not all(np.isfinite(values).all() for values in expected.values()):
             raise PsdError(f"{graph.model} gives NaN or infinite values even in FP32 torch, so its weights are bad")
         for precision, variant in self._precisions(graph).items():

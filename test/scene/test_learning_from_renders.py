@@ -122,3 +122,21 @@ def test_examples_are_made_once_and_only_for_their_own_recipe(recipe_file, rende
     other = recipe.model_copy(update={"scene": recipe.scene.model_copy(update={"detector": False})})
     with pytest.raises(PsdError, match="holds examples of another"):
         make_examples(other, sources, tmp_path / "here")
+
+
+def test_examples_that_were_cut_short_or_of_another_seed_are_not_used_silently(recipe_file, renders, tmp_path):
+    recipe, sources = scene_recipe(recipe_values(str(recipe_file)), "recipe"), [Renders(renders, "train")]
+
+    def make(folder, **changes):
+        changed = recipe.model_copy(update={"schedule": recipe.schedule.model_copy(update=changes)})
+        make_examples(changed, sources, tmp_path / folder)
+
+    make("cut", example_minutes=1e-12)
+    make("cut", example_minutes=1e-12)
+    for minutes in (5, None):
+        with pytest.raises(PsdError, match="only the examples that were made in 1e-12 minutes"):
+            make("cut", example_minutes=minutes)
+    make("whole", example_minutes=60)
+    make("whole", example_minutes=None)  # the limit had left nothing out
+    with pytest.raises(PsdError, match="another model or seed"):
+        make("whole", seed=1)

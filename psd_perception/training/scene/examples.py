@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import math
 import multiprocessing
 import time
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -22,23 +24,14 @@ from psd_perception.files import write_atomically
 from psd_perception.pipeline.blas import one_blas_thread
 from psd_perception.pipeline.pipeline import Pipeline
 from psd_perception.runtime.backends.cuda import CudaBackend
-from psd_perception.runtime.batching import Runner
 from psd_perception.runtime.checkpoint import Checkpoint
-from psd_perception.runtime.graph_spec import GraphSpec
 from psd_perception.training.scene.recipe import SceneRecipe
 from psd_perception.training.scene.rooms import RoomExample, room_examples
 from psd_perception.training.scene.shapes import Example, shape_examples
 from psd_perception.training.scene.tables import SUFFIX, write_shard
 
-MANIFEST = "examples.json"
+MANIFEST, CUT_AFTER = "examples.json", "cut_after_minutes"
 SHARD_FRAMES = 16
-
-
-class _Torch(CudaBackend):
-    """Unchecked, because a check needs the model's graphs, which a model that was just trained may lack."""
-
-    def _load(self, graph: GraphSpec) -> Runner:
-        return self._load_unchecked(graph)
 
 
 @dataclass(frozen=True)
@@ -51,7 +44,7 @@ class Maker:
     @cached_property
     def _pipeline(self) -> Pipeline:
         if torch.cuda.is_available():
-            return Pipeline(_Torch(Checkpoint.open(self.recipe.model), features=True))
+            return Pipeline(CudaBackend(Checkpoint.open(self.recipe.model), features=True))
         return Pipeline.open(self.recipe.model, "cpu", features=True)
 
     @one_blas_thread()
@@ -98,27 +91,43 @@ def _shards(sources: Sequence[DataSet | ShapeSet], seed: int) -> list[tuple[int,
     return [(number, *shard[1:]) for number, shard in enumerate(sorted(ranked, key=lambda shard: shard[0]))]
 
 
-def _description(recipe: SceneRecipe, sources: Sequence[DataSet | ShapeSet]) -> str:
-    """All that the examples depend on."""
+def _description(recipe: SceneRecipe, sources: Sequence[DataSet | ShapeSet]) -> dict[str, Any]:
+    """All that the examples depend on, as JSON gives it back."""
     scene = recipe.scene.model_dump(mode="json", exclude={"relation", "fine_meshes"})
     data = [[each.names[:1], len(each)] if isinstance(each, DataSet) else each.kinds for each in sources]
-    model = Checkpoint.open(recipe.model).digest
-    return json.dumps({"model": model, "scene": scene, "views": recipe.schedule.views, "data": data})
+    model, schedule = Checkpoint.open(recipe.model).digest, recipe.schedule
+    described = {"model": model, "scene": scene, "views": schedule.views, "seed": schedule.seed, "data": data}
+    return dict(json.loads(json.dumps(described)))
+
+
+def _check_usable(folder: Path, description: dict[str, Any], minutes: float) -> None:
+    """A set that was cut short serves only a run that would not have spent longer on it."""
+    try:
+        held = dict(json.loads((folder / MANIFEST).read_text()))
+    except (ValueError, TypeError) as error:
+        raise PsdError(f"{folder / MANIFEST} is damaged; delete it to make the examples again") from error
+    cut_after = held.pop(CUT_AFTER, None)
+    if held != description:
+        raise PsdError(f"{folder} holds examples of another model or seed, other kinds or other data; choose another")
+    if cut_after and minutes > cut_after:
+        raise PsdError(
+            f"{folder} holds only the examples that were made in {cut_after} minutes; choose another folder, or use "
+            f"them with --set schedule.example_minutes={cut_after}"
+        )
 
 
 def make_examples(recipe: SceneRecipe, sources: Sequence[DataSet | ShapeSet], folder: Path, workers: int = 0) -> None:
     """Unless the folder has them. Of several runs that share a folder, one makes them while the others wait."""
     folder.mkdir(parents=True, exist_ok=True)
-    description, minutes = _description(recipe, sources), recipe.schedule.example_minutes
+    description, minutes = _description(recipe, sources), recipe.schedule.example_minutes or math.inf
     with (folder / ".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if (folder / MANIFEST).exists():
-            if (folder / MANIFEST).read_text() != description:
-                raise PsdError(f"{folder} holds examples of another model, other kinds or other data; choose another")
+            _check_usable(folder, description, minutes)
             return
         for abandoned in folder.glob(f"*{SUFFIX}"):
             abandoned.unlink()
-        maker = Maker(recipe, sources, folder, time.time() + 60 * (minutes or np.inf))
+        maker = Maker(recipe, sources, folder, time.time() + 60 * minutes)
         shards = _shards(sources, recipe.schedule.seed)
         if workers:
             # A plain fork cannot use the GPU, and this way torch is still imported only once.
@@ -129,4 +138,6 @@ def make_examples(recipe: SceneRecipe, sources: Sequence[DataSet | ShapeSet], fo
         else:
             for shard in tqdm(shards, "examples", mininterval=2):
                 maker.make(*shard)
-        write_atomically(folder / MANIFEST, description.encode(), durable=False)
+        if len(list(folder.glob(f"*{SUFFIX}"))) < len(shards):
+            description[CUT_AFTER] = minutes
+        write_atomically(folder / MANIFEST, json.dumps(description).encode(), durable=False)

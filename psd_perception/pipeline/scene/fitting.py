@@ -20,9 +20,11 @@ def seen_box(geometry: RoomGeometry, detection: Detection) -> Box:
     return Box(box.centre, np.maximum(box.size, THINNEST_M), box.yaw)
 
 
-def _facing_front(geometry: RoomGeometry, detection: Detection, seen: Box) -> Box:
-    kind, points = geometry.spec.kinds[detection.kind], geometry.points[detection.mask]
-    heights = points[:, 2] - points[:, 2].mean()
+def facing_front(
+    geometry: RoomGeometry, name: str, points: np.ndarray, seen: Box, other_pull: np.ndarray | float = 0.0
+) -> Box:
+    """The box round these points, with its likeliest side for the front. `other_pull` is a level vector of votes."""
+    kind, heights = geometry.spec.kinds[name], points[:, 2] - points[:, 2].mean()
     # A back is taller than a seat, so the points rise towards it.
     rise = (heights @ (points - seen.centre))[:2] / len(points) / (heights.std() + 0.02) / np.mean(kind.size[:2])
     to_room, to_camera = ((place - seen.centre)[:2] for place in (geometry.room.centre, 0))
@@ -33,14 +35,14 @@ def _facing_front(geometry: RoomGeometry, detection: Detection, seen: Box) -> Bo
         # Too small is no surprise, when a part may be hidden.
         misshapen = np.where(excess > 0, excess, -0.15 * excess).sum()
         behind, before = (geometry.is_at_wall(box.centre + way * box.size[0] / 2, way) for way in (-front, front))
-        return float(misshapen - pull @ front[:2] + WALL_VOTE * (before - behind))
+        return float(misshapen - (pull + other_pull) @ front[:2] + WALL_VOTE * (before - behind))
 
     return min((seen.turned(quarters) for quarters in range(4)), key=misfit)
 
 
 def whole_box(geometry: RoomGeometry, detection: Detection, seen: Box) -> Box:
     """No smaller than most of its kind, and on the floor if they are. It grows away from the camera."""
-    seen = _facing_front(geometry, detection, seen)
+    seen = facing_front(geometry, detection.kind, geometry.points[detection.mask], seen)
     (low, high), least = seen.limits, LEAST_SIZE_SHARE * geometry.spec.kinds[detection.kind].size
     missing = np.maximum(least - seen.size, 0)
     beyond = 0.5 + 0.5 * np.clip(1.5 * (low + high) / 2 / max(float(np.linalg.norm(seen.centre[:2])), 0.1), -1, 1)

@@ -13,6 +13,7 @@ from psd_perception.pipeline.scene.candidates import Candidate, chosen, distinct
 from psd_perception.pipeline.scene.cells import cell_inputs
 from psd_perception.pipeline.scene.detection import Detection, from_labels
 from psd_perception.pipeline.scene.fitting import seen_box, whole_box
+from psd_perception.pipeline.scene.fronts import fronted
 from psd_perception.pipeline.scene.network_inputs import Inputs, object_inputs, room_inputs
 from psd_perception.pipeline.scene.room_geometry import RoomGeometry
 from psd_perception.runtime.batching import OutputArrays, Runner
@@ -68,6 +69,7 @@ class DetectingPlacer(Placer):
     def place(self, geometry: RoomGeometry, features: np.ndarray, given: list[Detection] | None) -> Placement:
         detected = self.detect(geometry, features)
         found = distinct(joined(detected.objects, grouped(geometry)), LEAST_JOINT_SCORE)[:MOST_OBJECTS]
+        found = fronted(geometry, found)
         objects = found if given is None else chosen(geometry, given, found)
         # The detector tells how high a thing is better than its kind does.
         return replace(detected, objects=objects).furnished(geometry, by_kind=False)

@@ -50,9 +50,10 @@ def _add_task_vector(network: Network, vector: TaskVector) -> None:
     if not before.spec.encoder == after.spec.encoder == network.spec.encoder:
         raise PsdError(f"the task_vector's models must have the start model's encoder, {network.spec.encoder}")
     old, new = before.weights(), after.weights()
-    for name, parameter in network.named_parameters():
-        if name in old and name in new and old[name].shape == new[name].shape == parameter.shape:
-            parameter.add_(torch.from_numpy(new[name] - old[name]), alpha=vector.scale)
+    for name, values in network.state_dict().items():
+        fits = name in old and name in new and old[name].shape == new[name].shape == values.shape
+        if fits and values.is_floating_point():
+            values.add_(torch.from_numpy(new[name] - old[name]), alpha=vector.scale)
 
 
 def label_keeper(recipe: Recipe) -> Network | None:

@@ -75,7 +75,7 @@ class RateStep(Settings):
 
 
 class Pace(Settings):
-    steps: PositiveInt = 8000
+    steps: NonNegativeInt = 8000  # 0 only writes the weights that the run would start from
     # A budget of training time. The schedule shrinks to fit it if the steps would take longer.
     minutes: PositiveFloat | None = None
 

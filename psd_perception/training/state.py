@@ -26,7 +26,7 @@ class Progress:
 
     def share_of(self, schedule: Pace) -> float:
         by_time = self.seconds / (60 * schedule.minutes) if schedule.minutes else 0.0
-        return max(self.step / schedule.steps, by_time)
+        return max(self.step / schedule.steps if schedule.steps else 1.0, by_time)
 
 
 def save_state(

@@ -190,3 +190,13 @@ def test_a_task_vector_adds_what_another_run_learned(trained, tiny_model):
     before, after = Checkpoint.open(tiny_model).weights(), trained.weights()
     for name, parameter in halfway.named_parameters():
         np.testing.assert_allclose(parameter.detach(), (before[name] + after[name]) / 2, atol=1e-6)
+
+
+def test_a_run_of_no_steps_writes_the_blend_of_two_models(data, trained, tiny_model, tmp_path):
+    vector = f"task_vector={{before: {tiny_model}, after: {trained.path}, scale: 0.25}}"
+    run = ["train", FINE_TUNE, "--start", str(tiny_model), "--data", str(data), "--out", str(tmp_path)]
+    assert main([*run, "--set", vector, "--set", "schedule.steps=0"]) == 0
+    before, after = Checkpoint.open(tiny_model).weights(), trained.weights()
+    for name, values in weights_of(tmp_path).items():
+        if values.dtype.kind == "f":
+            np.testing.assert_allclose(values, 0.75 * before[name] + 0.25 * after[name], atol=1e-5)

@@ -58,6 +58,28 @@ def test_a_table_top_is_never_the_floor(robot, camera_height, table_end):
     assert (found.scale.source, found.scale.factor) == ("network", 1)
 
 
+def test_a_plain_floor_that_the_network_tilts_is_measured_near_the_robot(robot):
+    def raise_the_far_floor(outputs):
+        rows = len(outputs["depth"])
+        outputs["depth"] *= np.interp(np.arange(rows), [0.35 * rows, 0.55 * rows], [0.7, 1]).astype(np.float32)[:, None]
+
+    found = robot.look(Scene.pose(pitch=0.7), fault=raise_the_far_floor, floor=True)
+    assert found.scale.source == "floor"
+    assert np.median(robot.error(found)[-20:]) == pytest.approx(1, abs=0.05)
+
+
+def test_the_floor_beyond_a_pit_is_the_robots_own(robot):
+    robot.scene.boxes = [[(2, -3, 0), (5, 3, 0.4)]]
+
+    def all_floor(outputs):
+        outputs["labels"][outputs["labels"] == 3] = 2
+
+    robot.pipeline.settings = PipelineSettings(camera_height=0.6, camera_pitch=0.4)
+    found = robot.look(Scene.pose(pitch=0.4), fault=all_floor)
+    assert np.median(robot.error(found)) == pytest.approx(1, abs=0.1)
+    assert not (found.scan.ranges > 2).any()
+
+
 @pytest.mark.parametrize(("scale", "stabilise"), [(1.0, True), (1.3, True), (1.0, False)])
 def test_the_floor_below_a_stair_is_never_the_robots_own(robot, scale, stabilise):
     robot.scene, stair = Scene(wall=9), 0.18

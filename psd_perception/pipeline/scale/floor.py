@@ -33,6 +33,7 @@ FAR_ERROR = 0.15  # of the far floor, against the near
 ERROR_LEFT_AT_FOOT, ERROR_LEFT_ON_FLOOR = 0.5, 0.15  # shares of the expected error
 SHARED_ERROR = 1.5  # times the floor's median expected error: up to this much may be the scale's
 LOWER_FLOOR = 0.2  # in log depth
+BEYOND_SHARE = 0.7  # of a level's pixels
 LEAST_SCALE_ERROR = 0.15  # however sure the network is
 AMPLE_SHARE, SCANT_SHARE = 0.05, 0.005  # of the image: a surface that has its full say, and one as good as a guess
 LEAST_UPNESS = 0.85
@@ -93,7 +94,10 @@ class LevelSurfaces:
             self._inner(self._estimate.labelled_floor | self._estimate.labelled("floor mat", self._spec)),
             self._floor.camera_height,
         )
-        for level in self._levels(pixels):
+        levels = self._levels(pixels)
+        for level in levels:
+            if level is not levels[-1] and self._rises_without_a_step(level, pixels):
+                continue
             correction, weight = level.correction(height), min(1.0, level.share / AMPLE_SHARE)
             lower = self._weights[(self._log_drops > level.log_drop + AGREEMENT) & ~self._estimate.flying].sum()
             overlooks = min(1.0, 4 * lower / self._visible_count / level.share)
@@ -132,6 +136,20 @@ class LevelSurfaces:
         return Anchor(
             "worktop", log_scale, math.hypot(WORKTOP_ERROR, error_for_gain(gain)), np.zeros_like(self._log_drops)
         )
+
+    def _rises_without_a_step(self, level: _Level, pixels: np.ndarray) -> bool:
+        """Whether the level lies beyond a lower floor that runs on into it. Then the network has tilted one floor.
+
+        A step down hides its riser from the camera, but a step up shows it, and that would part the two.
+        """
+        pieces = cv2.connectedComponents(pixels.view(np.uint8))[1][pixels]
+        bearings, descents = self._sightlines.bearings[pixels], self._descents[pixels]
+        strips = np.unique(pieces * 1000 + bearings, return_inverse=True)[1]  # of one piece, on one bearing
+        below = self._log_drops[pixels] - level.log_drop
+        own, lower = np.abs(below) < 2 * SHAPE_ERROR, below > 2 * SHAPE_ERROR
+        nearest_lower = np.zeros(strips.max() + 1, descents.dtype)
+        np.maximum.at(nearest_lower, strips[lower], descents[lower])
+        return bool((descents < nearest_lower[strips])[own].sum() > BEYOND_SHARE * own.sum())
 
     def _inner(self, labelled: np.ndarray) -> np.ndarray:
         return cv2.erode((labelled & self._level).view(np.uint8), MARGIN).view(bool)

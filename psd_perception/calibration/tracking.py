@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from psd_perception.pipeline.scale.corners import principal_slopes
+
 MOST_CORNERS = 400
 SPACINGS_ACROSS = 45
 FAINTEST_SLOPE = 0.7  # in grey levels a pixel, in a corner's weaker direction; less is noise
@@ -118,10 +120,9 @@ class CornerTracker:
     def _find_corners(self, across: np.ndarray, down: np.ndarray) -> np.ndarray:
         """The strongest N x 2 that are clear of those being followed, from the image's slopes."""
         xx, xy, yy = (cv2.GaussianBlur(each, (0, 0), PATCH_REACH / 2.5) for each in (across**2, across * down, down**2))
-        mean, spread = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
-        weaker, margin = mean - spread, PATCH_REACH + 1
+        (weaker, stronger), margin = principal_slopes(xx, xy, yy), PATCH_REACH + 1
         peaks = (weaker == cv2.dilate(weaker, None)) & (weaker > FAINTEST_SLOPE**2)
-        peaks &= weaker > LEAST_ROUNDNESS * (mean + spread)
+        peaks &= weaker > LEAST_ROUNDNESS * stronger
         free, spacing = np.zeros(peaks.shape, np.uint8), max(peaks.shape) // SPACINGS_ACROSS
         free[margin:-margin, margin:-margin] = 1
         for centre in np.rint(self._corners["warp"][..., 2]).astype(int).tolist():

@@ -7,8 +7,16 @@ MOST_CORNERS = 150
 SPACINGS_ACROSS = 32
 ROUND_TRIP_PIXELS = 0.4
 # OpenCV takes eight of a window's columns at once, and any that are left over one by one.
-FLOW = {"winSize": (16, 11), "criteria": (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.03)}
+WINDOW = (16, 11)
+FLOW = {"winSize": WINDOW, "criteria": (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.03)}
 HALVINGS = 3
+LEAST_ROUNDNESS = 0.03  # of the squared slopes in the two directions. A stricter limit leaves too few corners
+
+
+def principal_slopes(xx: np.ndarray, xy: np.ndarray, yy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From the mean products of a patch's slopes: the squared slope in its weakest direction, and its strongest."""
+    mean, spread = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
+    return mean - spread, mean + spread
 
 
 def follow(previous: np.ndarray, current: np.ndarray, pixels: np.ndarray, usable: np.ndarray) -> np.ndarray:
@@ -31,4 +39,13 @@ def find_more(image: np.ndarray, pixels: np.ndarray, usable: np.ndarray) -> np.n
     for centre in pixels.astype(int).tolist():
         cv2.circle(free, centre, spacing, 0, cv2.FILLED)
     corners = cv2.goodFeaturesToTrack(image, MOST_CORNERS - len(pixels), 0.005, spacing, mask=free)
-    return np.empty((0, 2), np.float32) if corners is None else corners.reshape(-1, 2)
+    return np.empty((0, 2), np.float32) if corners is None else _off_edges(image, corners.reshape(-1, 2))
+
+
+def _off_edges(image: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """In a bare room, the best corners are the jags of straight edges. They move with the pixels, and not the room."""
+    across, down = (cv2.Sobel(image, cv2.CV_32F, *axis) for axis in ((1, 0), (0, 1)))
+    columns, rows = corners.astype(int).T
+    products = (cv2.blur(each, WINDOW)[rows, columns] for each in (across**2, across * down, down**2))
+    weaker, stronger = principal_slopes(*products)
+    return corners[weaker > LEAST_ROUNDNESS * stronger]

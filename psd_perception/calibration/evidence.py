@@ -9,7 +9,7 @@ import numpy as np
 from psd_perception.calibration.lens import reconstruct_closely
 from psd_perception.calibration.reconstruction import Stretch
 from psd_perception.calibration.tracking import Sightings
-from psd_perception.calibration.travel import doubt, local_scales, metres_per_unit
+from psd_perception.calibration.travel import local_scales, metres_per_unit, trust
 from psd_perception.geometry.camera import Camera
 from psd_perception.geometry.warping import land, z_buffer
 from psd_perception.pipeline.perception import Perception
@@ -21,6 +21,7 @@ FLOOR_SPACING = 8  # pixels
 AGREEMENT = 0.25  # in log depth. A measurement that is farther from the corrected depth is of something else
 NEARBY_PIXELS = 5
 LEAST_MATCHES = 30
+ODOMETRY_REACH = 20  # keyframes. Over more, a stretch's unit drifts by more than the odometry's noise averages out
 
 
 def direct_depth(found: Perception) -> np.ndarray:
@@ -50,15 +51,15 @@ def sparse_points(depth: np.ndarray, camera: Camera) -> np.ndarray:
 def triangulate(
     sightings: Sequence[Sightings],
     camera: Camera,
-    positions: np.ndarray,
+    odometry: np.ndarray,
     direct: dict[int, np.ndarray],
     direct_camera: Camera,
-) -> tuple[dict[int, np.ndarray], float]:
-    """For the keyframes whose scale is known, N x 3 points in metres. Also the doubt in the odometry, as a share.
+) -> dict[int, np.ndarray]:
+    """For the keyframes whose scale is known, N x 3 points in metres.
 
-    The scale is from the odometry's `positions`, or where those are NaN, from the keyframes' `direct` depth images.
+    The scale is from each keyframe's odom_from_camera, or where that is NaN, from its `direct` depth image.
     """
-    found, doubts = dict[int, np.ndarray](), list[float]()
+    found = dict[int, np.ndarray]()
     lens = reconstruct_closely(sightings, camera)
     for rough in lens.stretches:
         stretch = rough.without_strays(lens.camera)
@@ -66,12 +67,11 @@ def triangulate(
         # Each point goes on the given lens's ray, which is where the other images of the frame have it.
         rays = Camera.centred(camera.width, camera.height, camera.fx).unproject(stretch.pixels)
         seen = (np.column_stack([rays, np.ones(len(rays))]) * stretch.seen_points()[:, 2:]).astype(np.float32)
-        scales = metres_per_unit(stretch, positions)
-        doubts += [doubt(stretch, positions)] * int(np.isfinite(scales).sum())
+        scales = metres_per_unit(stretch, odometry[:, :3, 3], ODOMETRY_REACH, trust(rough, odometry))
         scales = np.where(np.isnan(scales), _scales_from_direct(stretch, seen, direct, direct_camera), scales)
         for view in np.flatnonzero(np.isfinite(scales)):
             found[int(stretch.keyframes[view])] = seen[stretch.view == view] * np.float32(scales[view])
-    return found, float(np.median(doubts or 0))
+    return found
 
 
 def _scales_from_direct(

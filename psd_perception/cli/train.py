@@ -3,7 +3,9 @@
 import argparse
 import os
 import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +17,11 @@ if TYPE_CHECKING:
     from psd_perception.data.recordings.recording import Recording
     from psd_perception.datasets.data_set import DataSet
     from psd_perception.pipeline.pipeline import Pipeline
+    from psd_perception.training.network_trainer import Job
     from psd_perception.training.recipe import Recipe
     from psd_perception.training.state import Progress
+
+MODEL_FILE, TRIAL_FOLDER = "model.safetensors", "trial"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -100,17 +105,28 @@ def _open_data(location: str, options: argparse.Namespace, recipe: "Recipe | Non
         return Recorded(recording, options.depth_topic)
 
 
-def _report_held_back(data_sets: list["DataSet"], start: str, trained: Path, options: argparse.Namespace) -> None:
+def _trial(job: "Job") -> list["Job"]:
+    """A shorter run without the drives' ends, if any of them can judge it."""
     from psd_perception.training.driving import Driven
-    from psd_perception.training.held_back import verdict
+    from psd_perception.training.held_back import trial_recipe
 
-    if drives := {name: each for name, each in zip(options.data, data_sets, strict=True) if isinstance(each, Driven)}:
-        before, after = _open_pipeline(start, options), _open_pipeline(trained, options)
-        for location, drive in drives.items():
-            print(f"{location}: {verdict(drive.held_back, before, after)}")
+    if not any(isinstance(each, Driven) and each.held_back for each in job.data_sets):
+        return []
+    data_sets = [each.for_trial() if isinstance(each, Driven) else each for each in job.data_sets]
+    return [replace(job, recipe=trial_recipe(job.recipe), data_sets=data_sets, folder=job.folder / TRIAL_FOLDER)]
 
 
-def _summary(progress: "Progress", data_sets: list["DataSet"]) -> dict[str, object]:
+def _report_trial(data_sets: list["DataSet"], start: str, options: argparse.Namespace) -> None:
+    from psd_perception.training.driving import Driven
+    from psd_perception.training.held_back import UNKNOWN, verdict
+
+    opened, models = cache(partial(_open_pipeline, options=options)), (start, options.out / TRIAL_FOLDER / MODEL_FILE)
+    for location, drive in zip(options.data, data_sets, strict=True):
+        if isinstance(drive, Driven):
+            print(f"{location}: {verdict(drive.held_back, *map(opened, models)) if drive.held_back else UNKNOWN}")
+
+
+def _summary(progress: "Progress", data_sets: Sequence["DataSet"]) -> dict[str, object]:
     return {"steps": progress.step, "minutes": round(progress.seconds / 60, 1), "frames": sum(map(len, data_sets))}
 
 
@@ -157,23 +173,27 @@ def _train_network(recipe: "Recipe", options: argparse.Namespace, model_path: Pa
     if vector := recipe.task_vector:
         named |= {"task_vector_before": vector.before, "task_vector_after": vector.after}
     earlier = {role: Checkpoint.open(model) for role, model in named.items() if model}
-    if any(model.path.resolve() == model_path.resolve() for model in earlier.values()):
-        raise PsdError(f"the run would replace {model_path}, which it starts from or learns from; choose another --out")
+    for path in (model_path, options.out / TRIAL_FOLDER / MODEL_FILE):
+        if any(model.path.resolve() == path.resolve() for model in earlier.values()):
+            raise PsdError(f"the run would replace {path}, which it starts from or learns from; choose another --out")
     data_sets = [_open_data(location, options, recipe) for location in options.data]
 
     from psd_perception.training.finishing import finish
-    from psd_perception.training.network_trainer import train
+    from psd_perception.training.network_trainer import Job, train
 
-    if not (result := train(recipe, data_sets, options.out, options.precision, options.workers)):
+    whole = Job(recipe, data_sets, options.out)
+    jobs = [whole, *_trial(whole)]
+    if not (results := train(jobs, options.precision, options.workers)):
         return None
-    network, progress = result
     history = {role: {"recipe": model.recipe, "training": model.training} for role, model in earlier.items()}
-    summary = _summary(progress, data_sets) | history
-    save_checkpoint(model_path, _weights(network), recipe.model_dump(mode="json"), summary, options.bits, graphs=False)
-    finish(model_path, earlier.get("start"), data_sets)
+    for job, (network, progress) in zip(jobs, results, strict=True):
+        path, summary = job.folder / MODEL_FILE, _summary(progress, job.data_sets) | history
+        values = job.recipe.model_dump(mode="json")
+        save_checkpoint(path, _weights(network), values, summary, options.bits, graphs=False)
+        finish(path, earlier.get("start"), job.data_sets)
     if recipe.start:
-        _report_held_back(data_sets, recipe.start, model_path, options)
-    return progress
+        _report_trial(data_sets, recipe.start, options)
+    return results[0][1]
 
 
 def run(options: argparse.Namespace) -> int:
@@ -182,7 +202,7 @@ def run(options: argparse.Namespace) -> int:
 
     changes = {name: parse_yaml(value, f"--set {name}") for name, value in options.set}
     changes |= {"start": options.start} if options.start else {}
-    values, model_path = recipe_values(options.recipe, changes), options.out / "model.safetensors"
+    values, model_path = recipe_values(options.recipe, changes), options.out / MODEL_FILE
 
     from psd_perception.training.state import STATE_FILE
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -81,19 +82,27 @@ class NetworkTrainer(Trainer):
         self._prepared_optimiser.zero_grad()
 
 
-def train(
-    recipe: Recipe, data_sets: Sequence[DataSet], folder: Path, precision: str, workers: int
-) -> tuple[Network, Progress] | None:
-    """Only the first process gets the result."""
+@dataclass(frozen=True)
+class Job:
+    recipe: Recipe
+    data_sets: Sequence[DataSet]
+    folder: Path
+
+
+def train(jobs: Sequence[Job], precision: str, workers: int) -> list[tuple[Network, Progress]]:
+    """One after another, since a process group can be set up only once. Only the first process gets the results."""
     mixed = choose_precision(precision).replace("fp32", "no")
     accelerator = Accelerator(mixed_precision=mixed, cpu=not torch.cuda.is_available())
-    first = accelerator.is_main_process
+    first, results = accelerator.is_main_process, []
     # At a few hundred tokens, torch's fused CPU attention is slower than two matrix products.
     set_fused_attn(accelerator.device.type != "cpu")
-    torch.manual_seed(recipe.schedule.seed)
-    network = build_network(recipe.network) if (folder / STATE_FILE).exists() else initial_network(recipe)
-    progress = run(NetworkTrainer(recipe, network, data_sets, accelerator, workers), folder)
-    # A model that outlives its process group joins the group's threads while holding the GIL, which can deadlock.
-    accelerator.free_memory()
+    for job in jobs:
+        recipe = job.recipe
+        torch.manual_seed(recipe.schedule.seed)
+        network = build_network(recipe.network) if (job.folder / STATE_FILE).exists() else initial_network(recipe)
+        progress = run(NetworkTrainer(recipe, network, job.data_sets, accelerator, workers), job.folder)
+        # A model that outlives its process group joins the group's threads while holding the GIL, which can deadlock.
+        accelerator.free_memory()
+        results.append((network.cpu(), progress))
     accelerator.end_training()
-    return (network.cpu(), progress) if first else None
+    return results if first else []

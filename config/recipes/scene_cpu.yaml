@@ -3,6 +3,7 @@ extends: scene.yaml
 schedule:
   minutes: 35
   views: 1
+  example_minutes: null
   frames: 8
   shapes: 4
   rendered_share: 0.625

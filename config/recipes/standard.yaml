@@ -1,19 +1,15 @@
-# The shipped model `standard`: its first stage takes over what `fast` learned of a robot's views, and goes on.
-extends: fast.yaml
-start: runs/standard_nyuv2/model.safetensors
+# The shipped model `standard`: a blend of two models, for an input that lies between theirs. It is not trained further.
+extends: standard_large.yaml
+start: runs/standard_large/model.safetensors
 task_vector:
-  before: runs/fast_nyuv2/model.safetensors
+  before: runs/standard_large/model.safetensors
   after: runs/fast/model.safetensors
+  scale: 0.3
 network:
-  input_shapes: [[336, 448], [288, 512], [448, 336]]
-  canonical_focal: 364
-  focal_range: [228, 500]
-  long_lens_bias: 0.12
+  input_shapes: [[288, 384], [256, 448], [384, 288]]
+  canonical_focal: 312
+  focal_range: [195, 430]
+  long_lens_bias: 0.15
   edge_blur: 7
 schedule:
-  minutes: 24
-  batch_size: 4
-  rendered_share: 0.5
-  learning_rate: 0.00015
-  encoder_learning_rate: 0.000015
-  seed: 4
+  steps: 0

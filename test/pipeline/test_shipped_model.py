@@ -15,7 +15,7 @@ from psd_perception.training.recipe import load_recipe
 from support import MOTORCYCLE, ROOT, photograph
 
 
-@pytest.mark.parametrize(("name", "anchored_limit"), [("standard", 1.2), ("fast", 1.15)])
+@pytest.mark.parametrize(("name", "anchored_limit"), [("standard", 1.17), ("fast", 1.15)])
 def test_depth_follows_the_true_depth_and_the_floor_is_found(name, anchored_limit):
     pipeline, (image, truth) = Pipeline.open(name, "cpu"), photograph()
     found = pipeline.run(Frame(image, MOTORCYCLE))

@@ -58,7 +58,7 @@ def test_what_counts_as_on_the_surface_follows_its_density():
 
 def test_the_shipped_scene_model_is_for_standard_and_has_its_recipe():
     shipped = SceneCheckpoint.open_for(Checkpoint.open("standard"))
-    recipe = scene_recipe(recipe_values(str(ROOT / "config/recipes/scene_cpu.yaml")), "recipe")
+    recipe = scene_recipe(recipe_values(str(ROOT / "config/recipes/scene_standard.yaml")), "recipe")
     assert shipped.recipe == recipe.model_dump(mode="json")
 
 

@@ -28,7 +28,7 @@ from psd_perception.ros.transforms import LiveTransforms
 INPUTS = {"points": CLOUD, "depth/image": IMAGE, "confidence/image": IMAGE, "depth/camera_info": INFO}
 PATH = "nav_msgs/msg/Path"
 UNFINISHED_FRAMES = 4
-VIEW_PERIOD_SECONDS = 0.2
+LEAST_VIEW_SECONDS = 0.2
 MOST_WAITING_VIEWS = 300  # a minute's, which come while a large map is made again
 POSE_PATIENCE_SECONDS = 2.0  # a SLAM gives a frame's pose only when it has tracked that frame
 WARN_EVERY_SECONDS = 10.0
@@ -50,6 +50,7 @@ class MapInput:
         self._unfinished: OrderedDict[bytes, dict[str, bytes]] = OrderedDict()
         self._paths: deque[bytes] = deque(maxlen=1)
         self.views: deque[PlacedView] = deque(maxlen=MOST_WAITING_VIEWS)
+        self.seconds_between_views = 0.0  # that thread can ask for fewer
         for topic, kind in INPUTS.items():
             receive_serialised(node, kind, topic, partial(self._on_output, topic), depth=2)
         if settings.map_path_topic:
@@ -66,7 +67,7 @@ class MapInput:
 
     def run(self) -> None:
         while frame := self._frames.take():
-            due = time.monotonic() + VIEW_PERIOD_SECONDS
+            due = time.monotonic() + max(LEAST_VIEW_SECONDS, self.seconds_between_views)
             try:
                 self.views.append(self._place(*(read_message(kind, frame[topic]) for topic, kind in INPUTS.items())))
             except PsdError as error:

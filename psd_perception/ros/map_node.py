@@ -1,8 +1,10 @@
 """Fuses the perception node's outputs into a map. It has a process of its own, so that those keep their rate."""
 
 import os
+import statistics
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
@@ -25,6 +27,9 @@ from psd_perception.ros.qos import LATCHED
 
 PERIOD_SECONDS = 1.0
 PUBLISHING_SHARE = 0.05  # of one core. So a large map is published less often
+# Of the machine. Niceness is not enough: the perception's threads wait for each other, so any delay slows them all.
+FUSING_SHARE = 0.05
+TIMED_VIEWS, LONGEST_VIEW_SECONDS = 50, 2.0
 
 
 class MapNode:
@@ -33,6 +38,7 @@ class MapNode:
         self._saved = load_map(Path(self._settings.map_load).expanduser()) if self._settings.map_load else None
         self._input, self._output = MapInput(node, self._settings), MapOutput(node, self._settings.map_frame)
         self._classes: tuple[str, ...] = ()
+        self._view_costs: deque[float] = deque(maxlen=TIMED_VIEWS)
         node.create_subscription(LabelInfo, LABEL_INFO_TOPIC, self._on_label_info, LATCHED)
 
     def _on_label_info(self, message: LabelInfo) -> None:
@@ -64,9 +70,17 @@ class MapNode:
 
     def _take_in(self, mapper: Mapper) -> bool:
         """Returns whether the map changed."""
-        views = self._input.views
-        changes = [self._attempt(lambda: mapper.add(*views.popleft())) for _ in range(len(views))]
+        changes = [self._add_view(mapper) for _ in range(len(self._input.views))]
         return self._attempt(lambda: mapper.follow_path(self._input.take_path())) or any(changes)
+
+    def _add_view(self, mapper: Mapper) -> bool:
+        """Also paces the views to come, so that fusing them takes only its share of the machine."""
+        started = time.thread_time()
+        has_changed = self._attempt(lambda: mapper.add(*self._input.views.popleft()))
+        self._view_costs.append(time.thread_time() - started)
+        affordable = statistics.fmean(self._view_costs) / (FUSING_SHARE * len(os.sched_getaffinity(0)))
+        self._input.seconds_between_views = min(affordable, LONGEST_VIEW_SECONDS)
+        return has_changed
 
     def _attempt(self, change: Callable[[], bool]) -> bool:
         try:

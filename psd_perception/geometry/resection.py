@@ -33,7 +33,7 @@ def locate(guess: np.ndarray, points: np.ndarray, rays: np.ndarray, noise: float
         )
         by_step = (by_step * weights).reshape(6, -1)
         curvature = cv2.mulTransposed(by_step, False) + DAMPING * np.eye(6)
-        step = cv2.solve(curvature, by_step @ (errors * weights).ravel(), flags=cv2.DECOMP_CHOLESKY)[1].ravel()
+        step = cv2.solve(curvature, by_step @ (errors * weights).reshape(-1, 1), flags=cv2.DECOMP_CHOLESKY)[1].ravel()
         pose = rigid.apply_increment(pose, step)
         if np.abs(step).max() < noise:
             break

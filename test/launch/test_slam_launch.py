@@ -81,7 +81,11 @@ def test_the_whole_chain(tiny_model, tmp_path):
         wheels_since = time.time_ns()
         for step in range(4):
             look(TURN * step, stand_still)
-        probe.wait_for(lambda: abs(yaw_of(links("map", "odom")[-1].transform.rotation) - 3 * TURN) < TURN)
+        # The camera goes on, because a pose can change only with another image.
+        probe.wait_for(
+            lambda: abs(yaw_of(links("map", "odom")[-1].transform.rotation) - 3 * TURN) < TURN,
+            lambda: look(3 * TURN, stand_still),
+        )
         assert all(stamp_ns(link) < wheels_since for link in links("visual_odom", "base_link"))
         probe.wait_for(lambda: tracking[-1].data, lambda: look(3 * TURN, stand_still))
 
